@@ -1,0 +1,3 @@
+from whatwhere_cli.main import main
+
+raise SystemExit(main())

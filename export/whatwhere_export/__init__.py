@@ -1,0 +1,1 @@
+"""Trained modules to ONNX."""

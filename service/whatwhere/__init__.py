@@ -1,0 +1,52 @@
+"""What and where codes from video, in real time on a CPU.
+
+>>> import whatwhere
+>>> for codes in whatwhere.load().extract("clip.mp4"):
+...     print(codes.time, codes.embedding)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from whatwhere.errors import Error, FrameError, ModelError, SourceError
+
+if TYPE_CHECKING:
+    from whatwhere.codes import Codes, Prediction, sheet
+    from whatwhere.model import Model, load
+    from whatwhere.stream import Stream
+
+__all__ = [
+    "Codes",
+    "Error",
+    "FrameError",
+    "Model",
+    "ModelError",
+    "Prediction",
+    "SourceError",
+    "Stream",
+    "load",
+    "sheet",
+]
+
+# Names are imported on first use, so that a program pays only for the libraries that it needs.
+_MODULES = {
+    "AsyncClient": "rpc.async_client",
+    "Client": "rpc.client",
+    "Codes": "codes",
+    "Model": "model",
+    "Prediction": "codes",
+    "Stream": "stream",
+    "load": "model",
+    "read_codes": "codefile",
+    "sheet": "codes",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'whatwhere' has no attribute {name!r}")
+        return getattr(import_module(f"whatwhere.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,61 @@
+"""From a caller's frame to the gray image, at the working size, that the network sees."""
+
+from numbers import Integral
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.errors import FrameError
+
+Image = NDArray[np.uint8]
+Size = int | Literal["native"]
+
+MAX_SIZE = 8192
+"""The longest side that the network is run on. 8K video fits."""
+
+
+def check_size(size: object) -> Size:
+    if isinstance(size, str) and size == "native":
+        return "native"
+    if isinstance(size, Integral) and not isinstance(size, bool) and 1 <= int(size) <= MAX_SIZE:
+        return int(size)
+    raise FrameError(
+        f"the working size must be 'native' or a whole number from 1 to {MAX_SIZE}; got {size!r}"
+    )
+
+
+def check_frame(frame: object) -> Image:
+    if not isinstance(frame, np.ndarray):
+        raise FrameError(f"a frame must be a numpy array; got {type(frame).__name__}")
+    if frame.dtype != np.uint8:
+        raise FrameError(f"a frame must have type uint8; got {frame.dtype}")
+    if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,)) or frame.size == 0:
+        raise FrameError(f"a frame must have shape (H, W) for gray or (H, W, 3) for BGR; got {frame.shape}")
+    return frame
+
+
+def working_shape(height: int, width: int, size: Size) -> tuple[int, int]:
+    """The height and width of a frame once its longer side is `size`."""
+    longer = max(height, width)
+    if size == "native":
+        if longer > MAX_SIZE:
+            raise FrameError(f"a {width}x{height} frame is over {MAX_SIZE} pixels a side; set a working size")
+        return height, width
+    return max(1, round(height * size / longer)), max(1, round(width * size / longer))
+
+
+def prepare(frame: object, size: Size) -> Image:
+    """Make a frame gray and scale it. Preparing the result again changes nothing."""
+    image = check_frame(frame)
+    height, width = working_shape(image.shape[0], image.shape[1], size)
+    gray = (
+        cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.shape[2:] == (3,) else image.reshape(image.shape[:2])
+    )
+    if gray.shape != (height, width):
+        shrinking = height * width < gray.size
+        gray = cv2.resize(
+            gray, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
+        )
+    return np.ascontiguousarray(gray, dtype=np.uint8)

@@ -1,0 +1,63 @@
+"""The way in: load a model, then encode stills, streams and sources with it."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from whatwhere import video
+from whatwhere.codes import Codes, choose_outputs
+from whatwhere.frames import Size, check_size
+from whatwhere.network import Network
+from whatwhere.onnx_file import CPU
+from whatwhere.stream import Stream
+
+
+class Model:
+    """A loaded network. Threads may share it, each with streams of its own."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.hash = network.hash
+        self.n_tau = network.n_tau
+        self.size: Size = network.size
+        """The default working size: the longer side that frames are scaled to."""
+        self.labels: tuple[str, ...] = ()
+        """The head's labels; empty without a head."""
+        self.head_hash: str | None = None
+
+    def stream(self, *, size: Size | None = None, outputs: Iterable[str] | None = None) -> Stream:
+        """Start a rolling buffer for one source.
+
+        >>> codes = model.stream(size="native", outputs=["embedding"]).push(frame)
+        """
+        size = self.size if size is None else check_size(size)
+        return Stream(self.network, size=size, outputs=choose_outputs(outputs))
+
+    def encode(
+        self, image: object, *, size: Size | None = None, outputs: Iterable[str] | None = None
+    ) -> Codes:
+        """Encode a still: the first push of a new stream.
+
+        >>> model.encode(cv2.imread("cat.jpg")).embedding
+        """
+        return self.stream(size=size, outputs=outputs).push(image)
+
+    def extract(
+        self, source: str | Path | int, *, size: Size | None = None, outputs: Iterable[str] | None = None
+    ) -> Iterator[Codes]:
+        """Encode each frame of a file, a folder of images, a camera number or a URL.
+
+        >>> times = [codes.time for codes in model.extract("clip.mp4")]
+        """
+        stream = self.stream(size=size, outputs=outputs)
+        for frame in video.read(source):
+            if frame.fresh:
+                stream.reset()
+            yield stream.push(frame.image, index=frame.index, time=frame.time)
+
+
+def load(model: str | Path = "default", *, threads: int | None = None, provider: str = CPU) -> Model:
+    """Load a shipped model by name, or an exported file.
+
+    >>> model = load("paper", threads=1)
+    """
+    return Model(Network(model, threads=threads, provider=provider))

@@ -1,0 +1,54 @@
+"""The exported network: one gray frame in, its two codes out. It keeps no state."""
+
+from pathlib import Path
+from typing import Any
+
+from whatwhere.codes import Floats
+from whatwhere.errors import FrameError, ModelError
+from whatwhere.frames import Image
+from whatwhere.onnx_file import CPU, available_cores, open_onnx
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "models"
+
+
+def locate(model: str | Path) -> Path:
+    """The file of a shipped model's name, or the path itself."""
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.onnx"))}
+    if isinstance(model, str) and model in shipped:
+        return shipped[model]
+    if not Path(model).exists():
+        raise ModelError(f"no such model file: {model} (the shipped models are {', '.join(shipped)})")
+    return Path(model)
+
+
+class Network:
+    """A model file, opened. Any number of threads may call `run` at once."""
+
+    def __init__(self, model: str | Path, *, threads: int | None = None, provider: str = CPU) -> None:
+        if threads is None:
+            threads = min(available_cores(), 4)  # A frame is too little work for more.
+        file = open_onnx(
+            locate(model), kind="model", format_version=FORMAT_VERSION, threads=threads, provider=provider
+        )
+        self._session = file.session
+        self.hash: str = file.metadata["hash"]
+        self.n_tau: int = file.metadata["n_tau"]
+        self.size: int = file.metadata["size"]
+        self.period: int = file.metadata["period"]
+        """Pixels from one position of the codes to the next."""
+        self.channels: int = file.metadata["channels"]
+        """Of `what`, and of `where`."""
+        self.periodic: bool = file.metadata["periodic"]
+        """A non-periodic network takes one frame size: `period` pixels square."""
+        self.geometry: dict[str, Any] = file.metadata["geometry"]
+
+    def run(self, gray: Image) -> tuple[Floats, Floats]:
+        """The what code that this frame would have as a still, and its where code."""
+        if not self.periodic and gray.shape != (self.period, self.period):
+            raise FrameError(
+                f"this non-periodic model takes only {self.period}x{self.period} frames; "
+                f"got {gray.shape[1]}x{gray.shape[0]} at the working size"
+            )
+        what, where = self._session.run(("what", "where"), {"frame": gray})
+        return what, where

@@ -1,0 +1,87 @@
+"""Opening our ONNX files, models and heads alike: the metadata, the content hash and the session."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from whatwhere.errors import Error, ModelError
+
+METADATA_KEY = "whatwhere"
+"""Its value is a JSON object with at least `kind`, `format_version` and `hash`."""
+BLANK_HASH = "0" * 64
+CPU = "CPUExecutionProvider"
+IR_VERSION = 8
+OPSET = 18
+MAX_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class OnnxFile:
+    session: onnxruntime.InferenceSession
+    metadata: dict[str, Any]
+
+
+def _hash_field(digest: str) -> bytes:
+    return f'"hash": "{digest}"'.encode()
+
+
+def describe(kind: str, format_version: int, **fields: object) -> str:
+    """The metadata of a file about to be written; `stamp` then fills in the hash."""
+    return json.dumps({"kind": kind, "format_version": format_version, "hash": BLANK_HASH, **fields})
+
+
+def stamp(content: bytes) -> bytes:
+    """Fill in the content hash: the SHA-256 of the file while that field is blank."""
+    return content.replace(_hash_field(BLANK_HASH), _hash_field(hashlib.sha256(content).hexdigest()))
+
+
+def open_onnx(path: Path, *, kind: str, format_version: int, threads: int, provider: str = CPU) -> OnnxFile:
+    """Open a file of the given kind ("model" or "head") and of at most the given format version."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ModelError(f"{path} is not a whatwhere {kind}: it is larger than 1 GiB")
+        content = path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"cannot read the {kind} {path}: {error.strerror}") from error
+    options = _session_options(threads)
+    if provider not in (available := onnxruntime.get_available_providers()):
+        raise Error(f"the execution provider {provider!r} is not available; there are {', '.join(available)}")
+    try:
+        session = onnxruntime.InferenceSession(content, options, providers=[provider], enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
+        reason = " ".join(str(error).split())
+        raise ModelError(f"{path} is not a whatwhere {kind} that ONNX Runtime can open: {reason}") from error
+    if provider not in session.get_providers():
+        raise Error(f"the execution provider {provider!r} is installed but did not start")
+    try:
+        metadata = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+        found, version, digest = metadata["kind"], int(metadata["format_version"]), metadata["hash"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"{path} is an ONNX file but not a whatwhere {kind}") from error
+    if found != kind:
+        raise ModelError(f"{path} is a whatwhere {found}, not a {kind}")
+    if version > format_version:
+        raise ModelError(f"{path} has format version {version}; upgrade whatwhere to open it")
+    if hashlib.sha256(content.replace(_hash_field(digest), _hash_field(BLANK_HASH))).hexdigest() != digest:
+        raise ModelError(f"{path} is damaged or was edited: its content does not match its hash")
+    return OnnxFile(session, metadata)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _session_options(threads: int) -> onnxruntime.SessionOptions:
+    if not isinstance(threads, int) or not 1 <= threads <= 1024:
+        raise Error(f"threads must be a whole number from 1 to 1024; got {threads!r}")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # Failures arrive as exceptions.
+    # Workers spin between the nodes of one frame, but leave the cores to the decoder between frames.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options

@@ -1,0 +1,72 @@
+"""One source's rolling buffer of Nτ frames."""
+
+from collections import deque
+from time import monotonic
+
+from whatwhere.codes import Codes, Floats
+from whatwhere.embedding import embed
+from whatwhere.frames import Size, check_frame, prepare
+from whatwhere.network import Network
+
+
+class Stream:
+    """Encodes the frames of one source, in order. Get one from `Model.stream`; use it from one thread.
+
+    >>> stream = model.stream()
+    >>> codes = stream.push(frame)
+    """
+
+    def __init__(self, network: Network, *, size: Size, outputs: frozenset[str]) -> None:
+        self.size = size
+        self.outputs = outputs
+        self._network = network
+        self._buffer: deque[Floats] = deque(maxlen=network.n_tau)
+        self._shape: tuple[int, ...] = ()
+        self._next_index = 0
+        self._started: float | None = None
+
+    def reset(self) -> None:
+        """Empty the window, as at a cut. Frame numbers and times carry on."""
+        self._buffer.clear()
+
+    def push(self, frame: object, *, index: int | None = None, time: float | None = None) -> Codes:
+        """Encode a uint8 frame, gray (H, W) or BGR (H, W, 3). A change of frame size resets the window.
+
+        `index` defaults to one more than the last, and `time` to the seconds since the first push.
+        A frame that is refused leaves the stream as it was.
+        """
+        now = monotonic()
+        image = check_frame(frame)
+        still, where = self._network.run(prepare(image, self.size))
+        if image.shape[:2] != self._shape:
+            self._shape = image.shape[:2]
+            self.reset()
+        self._buffer.append(still)
+        if self._started is None:
+            self._started = now
+        index = self._next_index if index is None else index
+        self._next_index = index + 1
+
+        what = None if self.outputs.isdisjoint(("what", "embedding")) else self._what()
+        return Codes(
+            what=what if "what" in self.outputs else None,
+            where=where if "where" in self.outputs else None,
+            embedding=embed(what) if what is not None and "embedding" in self.outputs else None,
+            prediction=None,
+            index=index,
+            time=now - self._started if time is None else time,
+            window=len(self._buffer),
+            model_hash=self._network.hash,
+        )
+
+    def _what(self) -> Floats:
+        """Equation 11. Each entry is Nτ times its frame's term, so the mean is the sum scaled by Nτ/window.
+
+        It is summed afresh for each frame, so that no rounding error builds up.
+        """
+        first, *rest = self._buffer
+        total = first.copy()
+        for still in rest:
+            total += still
+        total *= 1 / len(self._buffer)
+        return total

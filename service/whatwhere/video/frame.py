@@ -1,0 +1,18 @@
+"""A frame as a source gives it."""
+
+from dataclasses import dataclass
+
+from whatwhere.frames import Image
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    image: Image
+    """uint8, gray (H, W) or BGR (H, W, 3), upright and with square pixels."""
+    index: int
+    time: float
+    """Seconds from the source's first frame."""
+    fresh: bool = False
+    """It does not follow the frame before it (a camera came back), so the window starts again."""
+    dropped: int = 0
+    """How many frames of a live source were skipped just before this one."""
