@@ -52,7 +52,7 @@ class Model:
         for frame in video.read(source):
             if frame.fresh:
                 stream.reset()
-            yield stream.push(frame.image, index=frame.index, time=frame.time)
+            yield stream.push(frame.image, index=frame.index, time=frame.time, dropped=frame.dropped)
 
 
 def load(model: str | Path = "default", *, threads: int | None = None, provider: str = CPU) -> Model:

@@ -29,7 +29,9 @@ class Stream:
         """Empty the window, as at a cut. Frame numbers and times carry on."""
         self._buffer.clear()
 
-    def push(self, frame: object, *, index: int | None = None, time: float | None = None) -> Codes:
+    def push(
+        self, frame: object, *, index: int | None = None, time: float | None = None, dropped: int = 0
+    ) -> Codes:
         """Encode a uint8 frame, gray (H, W) or BGR (H, W, 3). A change of frame size resets the window.
 
         `index` defaults to one more than the last, and `time` to the seconds since the first push.
@@ -57,6 +59,7 @@ class Stream:
             time=now - self._started if time is None else time,
             window=len(self._buffer),
             model_hash=self._network.hash,
+            dropped=dropped,
         )
 
     def _what(self) -> Floats:
