@@ -1,0 +1,73 @@
+"""Which files are video or images, and the order in which people expect them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from whatwhere.errors import SourceError
+
+IMAGE_SUFFIXES = frozenset(
+    ".avif .bmp .heic .heif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
+)
+VIDEO_SUFFIXES = frozenset(
+    """.264 .265 .3g2 .3gp .apng .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts
+    .m2v .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogv .qt .rm .rmvb .ts .vob .webm .wmv
+    .y4m""".split()  # noqa: SIM905
+)
+# Thumbnails and deleted files, which storage boxes and Windows keep beside the real ones.
+_SYSTEM_FOLDERS = frozenset({"@eadir", "__macosx", "$recycle.bin", "#recycle", "system volume information"})
+
+
+def is_image(path: str | Path) -> bool:
+    """Whether the name is that of a still image. A GIF counts as video."""
+    return Path(path).suffix.lower() in IMAGE_SUFFIXES
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts 2 before 10, and ignores letter case."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
+
+
+def listing(folder: Path) -> list[os.DirEntry[str]]:
+    """The subfolders, videos and images directly in a folder, in natural order."""
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(filter(_wanted, entries), key=lambda entry: natural_key(entry.name))
+    except OSError as error:
+        raise SourceError(f"cannot list the folder {folder}: {error.strerror}") from error
+
+
+def find(paths: Iterable[str | Path]) -> list[Path]:
+    """The videos and images under files and folders, recursively and in natural order.
+
+    Hidden and stray files in a folder are passed over. A file that is named itself is always taken.
+
+    >>> find([Path("archive")])
+    [PosixPath('archive/2.mp4'), PosixPath('archive/10.MOV'), PosixPath('archive/trip/a.jpg')]
+    """
+    found: list[Path] = []
+    for path in map(Path, paths):
+        if not path.exists():
+            raise SourceError(f"no such file or folder: {path}")
+        found.extend(_walk(path, frozenset()) if path.is_dir() else [path])
+    return found
+
+
+def _wanted(entry: os.DirEntry[str]) -> bool:
+    name = entry.name.lower()
+    if name.startswith(".") or name in _SYSTEM_FOLDERS:
+        return False
+    suffix = os.path.splitext(name)[1]
+    return suffix in VIDEO_SUFFIXES or suffix in IMAGE_SUFFIXES or entry.is_dir()
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in ancestors:  # A link that leads back up the tree.
+        return
+    for entry in listing(folder):
+        if entry.is_dir():
+            yield from _walk(folder / entry.name, ancestors | {real})
+        else:
+            yield folder / entry.name
