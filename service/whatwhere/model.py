@@ -5,7 +5,9 @@ from pathlib import Path
 
 from whatwhere import video
 from whatwhere.codes import Codes, choose_outputs
+from whatwhere.errors import FrameError
 from whatwhere.frames import Size, check_size
+from whatwhere.head import Head
 from whatwhere.network import Network
 from whatwhere.onnx_file import CPU
 from whatwhere.stream import Stream
@@ -14,15 +16,16 @@ from whatwhere.stream import Stream
 class Model:
     """A loaded network. Threads may share it, each with streams of its own."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, head: Head | None = None) -> None:
         self.network = network
+        self.head = head
         self.hash = network.hash
         self.n_tau = network.n_tau
-        self.size: Size = network.size
-        """The default working size: the longer side that frames are scaled to."""
-        self.labels: tuple[str, ...] = ()
+        self.size: Size = head.size if head else network.size
+        """The default working size: the longer side that frames are scaled to. A head brings its own."""
+        self.labels: tuple[str, ...] = head.labels if head else ()
         """The head's labels; empty without a head."""
-        self.head_hash: str | None = None
+        self.head_hash = head.hash if head else None
 
     def stream(self, *, size: Size | None = None, outputs: Iterable[str] | None = None) -> Stream:
         """Start a rolling buffer for one source.
@@ -30,7 +33,9 @@ class Model:
         >>> codes = model.stream(size="native", outputs=["embedding"]).push(frame)
         """
         size = self.size if size is None else check_size(size)
-        return Stream(self.network, size=size, outputs=choose_outputs(outputs))
+        if self.head and size != self.size:
+            raise FrameError(f"the head was fitted at working size {self.size}, and cannot run at {size}")
+        return Stream(self.network, self.head, size=size, outputs=choose_outputs(outputs))
 
     def encode(
         self, image: object, *, size: Size | None = None, outputs: Iterable[str] | None = None
@@ -55,9 +60,16 @@ class Model:
             yield stream.push(frame.image, index=frame.index, time=frame.time, dropped=frame.dropped)
 
 
-def load(model: str | Path = "default", *, threads: int | None = None, provider: str = CPU) -> Model:
-    """Load a shipped model by name, or an exported file.
+def load(
+    model: str | Path = "default",
+    *,
+    head: str | Path | None = None,
+    threads: int | None = None,
+    provider: str = CPU,
+) -> Model:
+    """Load a shipped model by name, or an exported file, and optionally a head that was fitted for it.
 
     >>> model = load("paper", threads=1)
     """
-    return Model(Network(model, threads=threads, provider=provider))
+    network = Network(model, threads=threads, provider=provider)
+    return Model(network, None if head is None else Head(head, network))

@@ -6,7 +6,9 @@ from time import monotonic
 from whatwhere.codes import Codes, Floats
 from whatwhere.embedding import embed
 from whatwhere.frames import Size, check_frame, prepare
+from whatwhere.head import Head
 from whatwhere.network import Network
+from whatwhere.readout import Reader
 
 
 class Stream:
@@ -16,10 +18,12 @@ class Stream:
     >>> codes = stream.push(frame)
     """
 
-    def __init__(self, network: Network, *, size: Size, outputs: frozenset[str]) -> None:
+    def __init__(self, network: Network, head: Head | None, *, size: Size, outputs: frozenset[str]) -> None:
         self.size = size
         self.outputs = outputs
         self._network = network
+        self._head = head if "prediction" in outputs else None
+        self._reader = Reader(self._head.readout) if self._head else None
         self._buffer: deque[Floats] = deque(maxlen=network.n_tau)
         self._shape: tuple[int, ...] = ()
         self._next_index = 0
@@ -28,6 +32,8 @@ class Stream:
     def reset(self) -> None:
         """Empty the window, as at a cut. Frame numbers and times carry on."""
         self._buffer.clear()
+        if self._reader:
+            self._reader.reset()
 
     def push(
         self, frame: object, *, index: int | None = None, time: float | None = None, dropped: int = 0
@@ -49,12 +55,16 @@ class Stream:
         index = self._next_index if index is None else index
         self._next_index = index + 1
 
-        what = None if self.outputs.isdisjoint(("what", "embedding")) else self._what()
+        what = prediction = None
+        if self._head or not self.outputs.isdisjoint(("what", "embedding")):
+            what = self._what()
+            if self._head and self._reader:
+                prediction = self._head.predict(self._reader.push(what, where))
         return Codes(
             what=what if "what" in self.outputs else None,
             where=where if "where" in self.outputs else None,
             embedding=embed(what) if what is not None and "embedding" in self.outputs else None,
-            prediction=None,
+            prediction=prediction,
             index=index,
             time=now - self._started if time is None else time,
             window=len(self._buffer),

@@ -1,0 +1,1 @@
+"""Fitting classifier heads to labelled images and clips."""
