@@ -1,0 +1,168 @@
+"""Cameras and URLs: sources that do not wait for their reader, and that may go away."""
+
+import logging
+import os
+import re
+import threading
+import weakref
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from time import monotonic
+
+import cv2
+import numpy as np
+
+from whatwhere.backlog import Backlog
+from whatwhere.backoff import pauses
+from whatwhere.errors import SourceError
+from whatwhere.frames import Image
+from whatwhere.video.frame import Frame
+
+TIMEOUT = 10.0
+"""Seconds that opening, or reading one frame, may take."""
+MAX_LAG = 2.0
+"""Seconds that decoding may fall behind an RTSP camera before its connection is started again."""
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_DEVICE = re.compile(r"[0-9]{1,3}|/dev/video[0-9]+|/dev/v4l/.+")
+_LOGIN = re.compile(r"^((?:\s*[a-z][a-z0-9+.-]*:/+)?[^:/]*:).*@", re.IGNORECASE | re.DOTALL)
+_SECRET_FIELD = re.compile(r"((?:pass|pwd|pas|token|secret|key|auth|sig|credential)\w*=)[^&]*", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
+
+
+def is_live(source: str | Path | int) -> bool:
+    """Whether this names a camera or a URL. A file or folder whose name is a number is not a camera."""
+    if isinstance(source, int):
+        return True
+    name = str(source).strip()
+    return bool(
+        _URL.match(name) or (_DEVICE.fullmatch(name) and not (name.isdigit() and os.path.exists(name)))
+    )
+
+
+def hide_password(source: str | Path | int) -> str:
+    """A source's name, fit for a log, an error or an output file.
+
+    >>> hide_password("rtsp://admin:hunter2@camera/live?token=abc&channel=1")
+    'rtsp://admin:***@camera/live?token=***&channel=1'
+    """
+    return _SECRET_FIELD.sub(r"\1***", _LOGIN.sub(r"\1***@", str(source)))
+
+
+def read(source: str | Path | int, *, timeout: float = TIMEOUT) -> Iterator[Frame]:
+    """Open a camera or a URL. A camera never ends; a video file on a web server is read once, whole.
+
+    >>> for frame in read("rtsp://camera/live"):
+    ...     print(frame.time, frame.dropped)
+    """
+    name = str(source).strip()
+    capture = _open(name, timeout)
+    if not capture.isOpened():
+        hint = "check its address, user and password" if _URL.match(name) else "it is missing or in use"
+        raise SourceError(f"cannot open the camera {hide_password(name)}: {hint}")
+    if name.lower().startswith("http") and capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0:
+        return _recording(capture)
+    return Camera(_Receiver(name, capture, timeout))
+
+
+def _open(name: str, timeout: float) -> cv2.VideoCapture:
+    if not (scheme := _URL.match(name)):
+        return cv2.VideoCapture(int(name)) if name.isdigit() else cv2.VideoCapture(name, cv2.CAP_V4L2)
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg's messages may quote the URL.
+    milliseconds = round(1000 * timeout)
+    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, milliseconds, cv2.CAP_PROP_READ_TIMEOUT_MSEC, milliseconds]
+    return cv2.VideoCapture(scheme[0].lower() + name[scheme.end() :], cv2.CAP_FFMPEG, timeouts)
+
+
+def _recording(capture: cv2.VideoCapture) -> Iterator[Frame]:
+    for index in count():
+        decoded, image = capture.read()
+        if not decoded:
+            return
+        yield Frame(np.asarray(image, np.uint8), index, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+
+
+class Camera(Iterator[Frame]):
+    """A camera's frames, without end. A reader that falls behind gets the newest."""
+
+    def __init__(self, receiver: "_Receiver") -> None:
+        self._receiver = receiver
+        self.close = weakref.finalize(self, receiver.stop)
+        """Release the camera, from any thread. Letting go of this object does so too."""
+        receiver.start()
+
+    def __next__(self) -> Frame:
+        return self._receiver.take()
+
+
+class _Receiver(threading.Thread):
+    """Decodes frames as they arrive, so that none queue up in the network, and reconnects."""
+
+    def __init__(self, source: str, capture: cv2.VideoCapture, timeout: float) -> None:
+        super().__init__(name="whatwhere-camera", daemon=True)
+        self._source = source
+        self._capture = capture
+        self._timeout = timeout
+        self._backlog: Backlog[Image] = Backlog(drops=True)
+        self._changed = threading.Condition()
+        self._stopping = threading.Event()
+        self._index = -1
+        self._first_arrival: float | None = None
+
+    def take(self) -> Frame:
+        with self._changed:
+            self._changed.wait_for(lambda: self._backlog or self._stopping.is_set())
+            if self._stopping.is_set():
+                raise StopIteration
+            waiting = self._backlog.take()
+        self._index += 1 + waiting.dropped
+        if self._first_arrival is None:
+            self._first_arrival = waiting.since
+        time = waiting.since - self._first_arrival
+        return Frame(waiting.frame, self._index, time, fresh=waiting.fresh, dropped=waiting.dropped)
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopping.set()
+            self._changed.notify_all()
+        if threading.current_thread() is not self:
+            self.join(1)  # A stalled read ends by itself, at its timeout.
+
+    def run(self) -> None:
+        waits = pauses()
+        fresh = False
+        while True:
+            for image in self._images():
+                if fresh:
+                    log.info("the camera %s is back", hide_password(self._source))
+                    waits = pauses()
+                with self._changed:
+                    self._backlog.put(image, fresh=fresh)
+                    self._changed.notify()
+                fresh = False
+            self._capture.release()
+            if not fresh and not self._stopping.is_set():
+                log.warning("lost the camera %s; reconnecting", hide_password(self._source))
+            fresh = True
+            if self._stopping.wait(next(waits)):
+                return
+            self._capture = _open(self._source, self._timeout)
+
+    def _images(self) -> Iterator[Image]:
+        """The frames of one connection, until it breaks, stalls or falls behind."""
+        has_clock = self._source.lower().startswith("rtsp")  # Motion JPEG over HTTP has made-up times.
+        least_offset = float("inf")
+        while not self._stopping.is_set():
+            asked = monotonic()
+            decoded, image = self._capture.read()
+            now = monotonic()
+            if not decoded or now - asked > self._timeout:  # After a timeout come the decoder's old frames.
+                return
+            # Our clock is slowed by more than any camera's drifts, so that only real lag adds up.
+            offset = 0.999 * now - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            least_offset = min(least_offset, offset)
+            if has_clock and offset - least_offset > MAX_LAG:
+                return
+            yield np.asarray(image, np.uint8)
