@@ -5,6 +5,7 @@
 ...     print(codes.time, codes.embedding)
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,9 @@ __all__ = [
     "load",
     "sheet",
 ]
+
+# ONNX Runtime reports its use to its maker unless this is set before it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Names are imported on first use, so that a program pays only for the libraries that it needs.
 _MODULES = {

@@ -1,0 +1,26 @@
+"""Write a run's checkpoint as one ONNX file, checked against torch."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from whatwhere.errors import Error
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("checkpoint", type=Path, metavar="RUN", help="a run's folder, or its checkpoint")
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="FILE", help="ends in .onnx")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.output.suffix.lower() != ".onnx":
+        raise Error(f"the output's name must end in .onnx; got {arguments.output}")
+
+    from whatwhere_export.export import export
+    from whatwhere_training.checkpoint import Checkpoint
+
+    checkpoint = Checkpoint.load(arguments.checkpoint)
+    if not checkpoint.finished:
+        print("whatwhere: this run is not finished; exporting it as it stands", file=sys.stderr)
+    export(checkpoint.network, arguments.output)
+    print(f"wrote {arguments.output}")

@@ -1,0 +1,111 @@
+"""From a trained network to the model file, checked against torch."""
+
+import logging
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from whatwhere import network as runtime
+from whatwhere.atomic import replacing
+from whatwhere.errors import ModelError
+from whatwhere.onnx_file import IR_VERSION, METADATA_KEY, OPSET, describe, stamp
+from whatwhere_export.custom_op import with_custom_ops
+from whatwhere_training.geometry import Geometry
+from whatwhere_training.network import Network
+
+TOLERANCE = 1e-4
+
+
+def export(network: Network, path: Path) -> None:
+    """Write the model file, unless it fails to give the network's own codes.
+
+    >>> export(Checkpoint.load(Path("runs/first")).network, Path("model.onnx"))
+    """
+    content = stamp(to_onnx(network).SerializeToString())
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+        verify(network, partial)
+
+
+def to_onnx(network: Network) -> onnx.ModelProto:
+    traced, bodies = with_custom_ops(network)
+    model = _trace(traced)
+    for body in bodies:
+        (node,) = (node for node in model.graph.node if node.op_type == body.function.name)
+        node.input.extend(weight.name for weight in body.weights)
+        model.graph.initializer.extend(body.weights)
+        model.functions.append(body.function)
+    # The exporter's notes hold source paths, and its shape formulas mean nothing to a run time.
+    graph = model.graph
+    for item in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        item.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    for output in graph.output:
+        _, rows, columns = output.type.tensor_type.shape.dim
+        rows.dim_param, columns.dim_param = "rows", "columns"
+    model.ir_version = IR_VERSION
+    onnx.helper.set_model_props(model, {METADATA_KEY: _description(network)})
+    onnx.checker.check_model(model)
+    return model
+
+
+def verify(network: Network, path: Path) -> None:
+    """Compare a model file with torch on textured frames: a large one, an odd one and a tiny one."""
+    settings, exported, random = network.settings, runtime.Network(path, threads=1), np.random.default_rng(0)
+    period = settings.period
+    for shape in (
+        [(120, 160), (2 * period + 1, 3 * period - 1), (3, 2)] if settings.periodic else [(period, period)]
+    ):
+        frame = (
+            random.integers(-30, 31, shape).cumsum(0) + random.integers(-30, 31, shape).cumsum(1)
+        ).astype(np.uint8)
+        with torch.no_grad():
+            expected = np.stack([code.numpy() for code in network.eval()(torch.from_numpy(frame))])
+        # Codes are of order 1 where they are on; a frame with almost none on is judged on that scale.
+        error = np.linalg.norm(np.stack(exported.run(frame)) - expected) / max(np.linalg.norm(expected), 1.0)
+        if not error <= TOLERANCE:
+            raise ModelError(
+                f"the exported codes differ from torch's by {error:.1e} on a {shape} frame; nothing was written"
+            )
+
+
+def _trace(network: Network) -> onnx.ModelProto:
+    settings = network.settings
+    side = 4 * max(settings.period, network.normalisation.blur.span)
+    example = torch.zeros(side + 3, 2 * side + 5, dtype=torch.uint8)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It lists every optional library that it lacks.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # torch's exporter trips torch's own deprecations.
+        program = torch.onnx.export(
+            network,
+            (example,),
+            input_names=["frame"],
+            output_names=["what", "where"],
+            dynamic_shapes=[{0: "height", 1: "width"}],
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    return program.model_proto
+
+
+def _description(network: Network) -> str:
+    settings = network.settings
+    layers = {
+        name: {key: value for key, value in asdict(layer).items() if key in Geometry.__dataclass_fields__}
+        for name, layer in (("simple", settings.simple), ("complex", settings.complex))
+    }
+    return describe(
+        "model",
+        runtime.FORMAT_VERSION,
+        n_tau=settings.n_tau,
+        size=settings.size if settings.periodic else settings.period,
+        period=settings.period,
+        channels=settings.complex.cells**2,
+        periodic=settings.periodic,
+        geometry={**layers, "normalisation": {"sigma": settings.sigma, "cutoff": settings.cutoff}},
+    )
