@@ -1,0 +1,95 @@
+"""Run the gRPC service.
+
+SIGTERM or Ctrl-C drains it. SIGHUP reloads the model and head from their files.
+"""
+
+import argparse
+import logging
+import signal
+from dataclasses import fields
+from functools import partial
+from queue import SimpleQueue
+
+from whatwhere.errors import Error
+from whatwhere.rpc import DEFAULT_ADDRESS
+from whatwhere.rpc.limits import Limits
+from whatwhere_cli import options, remote
+
+_LIMITS = {
+    "max_pixels": "of a frame, before scaling",
+    "max_size": "working size",
+    "max_message_bytes": "of a request",
+    "max_streams": "calls at once",
+    "max_frames": "in one unary call",
+    "idle_seconds": "before a silent stream is ended",
+}
+
+log = logging.getLogger("whatwhere.serve")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+    options.add_head(parser)
+    options.add_provider(parser)
+    parser.add_argument("--listen", default=DEFAULT_ADDRESS, metavar="HOST:PORT", help="default: %(default)s")
+    parser.add_argument("--metrics", metavar="HOST:PORT", help="serve Prometheus metrics here")
+    parser.add_argument("--workers", type=int, help="frames encoded at once (default: cores / threads)")
+    parser.add_argument("--threads", type=int, default=1, help="threads for each frame (default: 1)")
+    parser.add_argument(
+        "--grace", type=float, default=25, metavar="SECONDS", help="for streams to finish in (default: 25)"
+    )
+    remote.add_security(parser, ca="require client certificates from this authority").add_argument(
+        "--allow-unauthenticated", action="store_true", help="listen beyond loopback, open to anyone"
+    )
+    limits = parser.add_argument_group("limits")
+    for field in fields(Limits):
+        limits.add_argument(
+            f"--{field.name.replace('_', '-')}",
+            type=type(field.default),
+            default=field.default,
+            metavar="N",
+            help=f"{_LIMITS[field.name]} (default: %(default)s)",
+        )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import cv2
+
+    from whatwhere.model import load
+    from whatwhere.onnx_file import available_cores
+    from whatwhere.rpc.security import find_token
+    from whatwhere.rpc.server import Server
+
+    if not 0 <= arguments.grace <= 86400:
+        raise Error(f"--grace must be from 0 to 86400 seconds; got {arguments.grace}")
+    remote.start_logging()
+    cv2.setNumThreads(0)  # The workers already fill the cores.
+    signals: SimpleQueue[int] = SimpleQueue()
+    for number in signal.valid_signals():
+        if getattr(number, "name", "") in ("SIGINT", "SIGTERM", "SIGHUP"):  # Windows has no SIGHUP.
+            signal.signal(number, lambda number, _: signals.put(number))
+
+    loader = partial(
+        load, arguments.model, head=arguments.head, threads=arguments.threads, provider=arguments.provider
+    )
+    model, workers = loader(), arguments.workers
+    with Server(
+        model,
+        listen=arguments.listen,
+        workers=max(1, available_cores() // arguments.threads) if workers is None else workers,
+        limits=Limits(**{name: getattr(arguments, name) for name in _LIMITS}),
+        tls=remote.tls(arguments),
+        token=find_token(arguments.token_file),
+        metrics_listen=arguments.metrics,
+        allow_unauthenticated=arguments.allow_unauthenticated,
+    ) as server:
+        del model  # So that a reload frees it.
+        if server.metrics_address:
+            log.info("metrics on http://%s/metrics", server.metrics_address)
+        log.info("listening on %s", server.address)
+        while signals.get() not in (signal.SIGINT, signal.SIGTERM):
+            server.reload(loader)
+        log.info("draining, for up to %g seconds", arguments.grace)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C does not wait.
+        server.stop(arguments.grace)
+    log.info("stopped")

@@ -1,0 +1,102 @@
+"""Send a camera or a file to a server.
+
+Prints a JSON line for each frame or, on a terminal, a live summary.
+"""
+
+import argparse
+import json
+import math
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from whatwhere.rpc import DEFAULT_ADDRESS
+from whatwhere_cli import options, remote
+
+if TYPE_CHECKING:
+    from whatwhere.codes import Codes
+
+FORMAT_VERSION = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", help="a file, a folder of images, a camera number, or an RTSP or HTTP URL")
+    parser.add_argument("--server", default=DEFAULT_ADDRESS, metavar="HOST:PORT", help="default: %(default)s")
+    options.add_size(parser)
+    parser.add_argument(
+        "--outputs",
+        type=lambda text: text.lower().replace(",", " ").split(),
+        default=["embedding", "prediction"],
+        help="any of what,where,embedding,prediction (default: embedding,prediction)",
+    )
+    parser.add_argument("--dtype", choices=("float32", "float16"), default="float32", help="on the wire")
+    parser.add_argument(
+        "--policy", choices=("lossless", "newest"), help="default: newest for a camera, lossless for a file"
+    )
+    parser.add_argument(
+        "--reconnect",
+        type=float,
+        metavar="SECONDS",
+        help="how long to wait for a server that went away (default: 30 for a file, no end for a camera)",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON lines even on a terminal")
+    security = remote.add_security(parser, ca="the authority that signed the server's certificate")
+    security.add_argument("--tls", action="store_true", help="use TLS, trusting the public authorities")
+    security.add_argument(
+        "--allow-plaintext-token", action="store_true", help="send the token to another machine without TLS"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from whatwhere.rpc.client import Client
+    from whatwhere.rpc.security import find_token
+    from whatwhere.video.live import is_live
+
+    remote.start_logging()
+    reconnect = arguments.reconnect
+    if reconnect is None:
+        reconnect = math.inf if is_live(arguments.source) else 30
+    with Client(
+        arguments.server,
+        tls=remote.tls(arguments, wanted=arguments.tls),
+        token=find_token(arguments.token_file),
+        allow_plaintext_token=arguments.allow_plaintext_token,
+    ) as client:
+        stream = client.stream(
+            arguments.source,
+            size=arguments.size,
+            outputs=arguments.outputs,
+            dtype=arguments.dtype,
+            policy=arguments.policy,
+            reconnect=reconnect,
+        )
+        if sys.stdout.isatty() and not arguments.json:
+            _summarise(stream)
+        else:
+            for codes in stream:
+                print(_line(codes), flush=True)
+
+
+def _line(codes: "Codes") -> str:
+    record: dict[str, object] = {"format_version": FORMAT_VERSION}
+    record |= {name: getattr(codes, name) for name in ("index", "time", "window", "dropped", "model_hash")}
+    if codes.prediction is not None:
+        record["prediction"] = asdict(codes.prediction)
+    for name in ("embedding", "what", "where"):
+        if (array := getattr(codes, name)) is not None:
+            record[name] = array.tolist()
+    return json.dumps(record)
+
+
+def _summarise(stream: Iterable["Codes"]) -> None:
+    from tqdm import tqdm
+
+    dropped = 0
+    with tqdm(stream, unit=" frames", file=sys.stdout, dynamic_ncols=True) as progress:
+        for codes in progress:
+            dropped += codes.dropped
+            summary = f"at {codes.time:.1f} s, window {codes.window}, {dropped} dropped"
+            if codes.prediction is not None:
+                summary += f", {codes.prediction.label!r} {codes.prediction.probability:.0%}"
+            progress.set_postfix_str(summary, refresh=False)

@@ -1,0 +1,87 @@
+"""From the bytes on the wire to a gray or BGR image. Sizes are checked before anything is decoded."""
+
+import math
+from io import BytesIO
+
+import cv2
+import numpy as np
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+
+from whatwhere.errors import FrameError
+from whatwhere.frames import Image, check_frame
+from whatwhere.v1 import whatwhere_pb2 as pb
+
+PIXEL_FORMATS = ("gray", "bgr", "rgb", "nv12", "i420")
+
+_YUV_TO_BGR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "i420": cv2.COLOR_YUV2BGR_I420}
+_NAMES = {pb.PixelFormat.Value(f"PIXEL_FORMAT_{name.upper()}"): name for name in PIXEL_FORMATS}
+
+
+def unpack(frame: pb.Frame, max_pixels: int) -> Image:
+    match frame.WhichOneof("image"):
+        case "raw":
+            return _unpack_raw(frame.raw, max_pixels)
+        case "encoded":
+            return decode(frame.encoded, max_pixels)
+    raise FrameError("a frame must have a `raw` or an `encoded` image")
+
+
+def convert(array: object, pixel_format: str) -> Image:
+    """An array in any of PIXEL_FORMATS as gray or BGR. NV12 and I420 have shape (H * 3 / 2, W)."""
+    image = check_frame(array)
+    if pixel_format in _YUV_TO_BGR:
+        if image.ndim != 2 or image.shape[0] % 3 or image.shape[1] % 2:
+            raise FrameError(
+                f"an {pixel_format.upper()} frame must have shape (H * 3 / 2, W), with H and W even; "
+                f"got {image.shape}"
+            )
+        return np.asarray(cv2.cvtColor(image, _YUV_TO_BGR[pixel_format]), np.uint8)
+    if pixel_format == "rgb" and image.shape[2:] == (3,):
+        return np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)
+    return image
+
+
+def measure(content: bytes) -> tuple[int, int]:
+    """The height and width in a JPEG's or PNG's header."""
+    # Not PIL.Image.open, which would try other formats and apply a pixel limit of its own.
+    reader = PngImageFile if content.startswith(b"\x89PNG") else JpegImageFile
+    try:
+        with reader(BytesIO(content)) as header:
+            return header.height, header.width
+    except (SyntaxError, OSError, ValueError) as error:
+        raise FrameError("an encoded frame must be a whole JPEG or PNG file") from error
+
+
+def decode(content: bytes, max_pixels: int) -> Image:
+    """What `cv2.imread` gives for a JPEG or PNG file, except that gray stays gray."""
+    _check_pixels(*measure(content), max_pixels)
+    try:
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR)
+    except cv2.error:
+        image = None
+    if image is None:
+        raise FrameError("the JPEG or PNG frame is damaged or cut short")
+    return np.asarray(image, np.uint8)
+
+
+def _check_pixels(height: int, width: int, max_pixels: int) -> None:
+    if height * width > max_pixels:
+        raise FrameError(f"a {width}x{height} frame is over the server's limit of {max_pixels} pixels")
+
+
+def _unpack_raw(raw: pb.RawImage, max_pixels: int) -> Image:
+    height, width, name = raw.height, raw.width, _NAMES.get(raw.format)
+    if name is None:
+        raise FrameError(f"a raw frame's format must be one of {', '.join(PIXEL_FORMATS).upper()}")
+    if not height or not width:
+        raise FrameError(f"a raw frame must have a width and a height; got {width}x{height}")
+    _check_pixels(height, width, max_pixels)
+    if name in _YUV_TO_BGR and (height % 2 or width % 2):
+        raise FrameError(f"an {name.upper()} frame must have an even width and height; got {width}x{height}")
+    rows = height * 3 // 2 if name in _YUV_TO_BGR else height
+    shape = (rows, width, 3) if name in ("bgr", "rgb") else (rows, width)
+    samples = np.frombuffer(raw.data, np.uint8)
+    if samples.size != (expected := math.prod(shape)):
+        raise FrameError(f"a {width}x{height} {name.upper()} frame has {expected} bytes; got {samples.size}")
+    return convert(samples.reshape(shape), name)
