@@ -1,8 +1,9 @@
 """Reading video and images: every command gets its frames here."""
 
+from whatwhere.video.decoder import DamagedError
 from whatwhere.video.frame import Frame
 from whatwhere.video.paths import find, is_image
 from whatwhere.video.sources import read
 from whatwhere.video.still import read_image
 
-__all__ = ["Frame", "find", "is_image", "read", "read_image"]
+__all__ = ["DamagedError", "Frame", "find", "is_image", "read", "read_image"]

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from whatwhere.frames import Image
 
+DEFAULT_FPS = 25.0
+"""The frame rate of a source that has none of its own, such as a folder of images."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Frame:

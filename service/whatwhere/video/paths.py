@@ -60,6 +60,9 @@ def _wanted(entry: os.DirEntry[str]) -> bool:
     if name.startswith(".") or name in _SYSTEM_FOLDERS:
         return False
     suffix = os.path.splitext(name)[1]
+    if suffix in (".ts", ".mts") and entry.is_file() and os.access(entry, os.R_OK):
+        with open(entry, "rb") as file:  # TypeScript shares these two; unlike video, it has no zero byte.
+            return not (head := file.read(4096)) or b"\0" in head
     return suffix in VIDEO_SUFFIXES or suffix in IMAGE_SUFFIXES or entry.is_dir()
 
 

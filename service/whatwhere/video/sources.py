@@ -1,45 +1,75 @@
 """One way in for every kind of source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import cv2
-
 from whatwhere.errors import SourceError
-from whatwhere.video.frame import Frame
+from whatwhere.video import live
+from whatwhere.video.decoder import Decoder
+from whatwhere.video.frame import DEFAULT_FPS, Frame
 from whatwhere.video.paths import is_image, listing
-from whatwhere.video.still import read_image
+from whatwhere.video.span import Span
+from whatwhere.video.still import read_image, read_pictures
 
 
-def read(source: str | Path | int, *, start: float = 0.0, end: float | None = None) -> Iterator[Frame]:
-    """The frames of a video, a still, a folder of images, a camera number or a URL."""
-    if isinstance(source, int) or "://" in str(source):
-        from whatwhere.video import live
+def read(
+    source: str | Path | int,
+    *,
+    start: float = 0.0,
+    end: float | None = None,
+    rate: float | None = None,
+    threads: int | None = None,
+) -> Iterator[Frame]:
+    """The frames of a video, a still, a folder of images in natural order, a camera number or a URL.
 
-        yield from live.read(source)
-        return
-    for frame in _frames(Path(source)):
-        if end is not None and frame.time >= end:
+    They run from `start` up to `end`, in seconds, at most `rate` of them a second, and keep the index and
+    time that they have in the whole source. `threads` limits the decoder's. A truncated or damaged video
+    gives the frames that it has, and then raises `DamagedError`.
+
+    >>> for frame in read("clip.mp4", start=10, end=20, rate=2):
+    ...     print(frame.index, frame.time, frame.image.shape)
+    """
+    span = Span(start, end, rate)
+    if isinstance(source, int) or live.is_live(source):
+        yield from _within(span, live.read(source))
+    elif (path := Path(source)).is_dir():
+        images = [Path(entry) for entry in listing(path) if is_image(entry.name) and not entry.is_dir()]
+        if not images:
+            raise SourceError(f"the folder {path} holds no images")
+        yield from read_sequence(images, span)
+    else:
+        yield from read_file(path, span, threads=threads)
+
+
+def check_file(path: Path) -> None:
+    if not path.is_file():  # Opening a pipe would wait for ever.
+        raise SourceError(f"{path} is not a regular file" if path.exists() else f"no such file: {path}")
+
+
+def read_file(path: Path, span: Span, *, threads: int | None = None) -> Iterator[Frame]:
+    check_file(path)
+    if is_image(path):
+        pictures = enumerate(read_pictures(path))
+        yield from _within(span, (Frame(image, index, time) for index, (image, time) in pictures))
+    else:
+        with Decoder(path, threads=threads) as decoder:
+            yield from decoder.frames(span)
+
+
+def read_sequence(images: Sequence[Path], span: Span, fps: float = DEFAULT_FPS) -> Iterator[Frame]:
+    """Images as the frames of one clip."""
+    wanted = span.sampler()
+    for index, image in enumerate(images):
+        if span.is_over(index / fps):
             return
-        if frame.time >= start:
+        if wanted(index / fps):
+            yield Frame(read_image(image), index, index / fps)
+
+
+def _within(span: Span, frames: Iterable[Frame]) -> Iterator[Frame]:
+    wanted = span.sampler()
+    for frame in frames:
+        if span.is_over(frame.time):
+            return
+        if wanted(frame.time) or frame.fresh:
             yield frame
-
-
-def _frames(path: Path) -> Iterator[Frame]:
-    if not path.exists():
-        raise SourceError(f"no such file or folder: {path}")
-    if path.is_dir() or is_image(path):
-        images = [Path(e) for e in listing(path) if is_image(e.name)] if path.is_dir() else [path]
-        for index, image in enumerate(images):
-            yield Frame(read_image(image), index, index / 25)
-        return
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-    index, first = 0, 0.0
-    while (result := capture.read())[0]:
-        time = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        first = first if index else time
-        yield Frame(result[1], index, time - first)
-        index += 1
-    if not index:
-        raise SourceError(f"{path} is not a video that can be decoded")
