@@ -1,0 +1,81 @@
+"""Write codes, scenes and labels for an archive of videos and images.
+
+Each source gets DIR/<its path under INPUT>.h5, with a row a frame. A rerun skips what is finished. A bad
+file does not stop the run: the summary names it, and the exit status is 1.
+"""
+
+import argparse
+import sys
+from collections import Counter
+from dataclasses import fields
+from pathlib import Path
+from time import monotonic
+
+from whatwhere_cli import options
+
+
+def seconds(text: str) -> float:
+    """90, 1:30 or 0:01:30.5."""
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":", 2))))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or folders")
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="the output folder")
+    options.add_model(parser)
+    options.add_head(parser)
+    options.add_size(parser)
+    options.add_provider(parser)
+
+    add = parser.add_argument_group("which frames").add_argument
+    add("--start", type=seconds, metavar="TIME", help="of each video, in seconds or as [H:]M:S")
+    add("--end", type=seconds, metavar="TIME", help="the first time that is left out")
+    add("--rate", type=float, metavar="N", help="take at most N frames a second (default: all)")
+    add(
+        "--images",
+        choices=["auto", "stills", "sequence"],
+        help="a folder's images as stills or as one clip (auto: numbered ones of one size are a clip, "
+        "unless a camera took them)",
+    )
+    add("--fps", type=float, metavar="N", help="the frame rate of image sequences (default: 25)")
+
+    add = parser.add_argument_group("what is written").add_argument
+    add("--outputs", nargs="+", metavar="NAME", help="any of what, where and embedding (default: all)")
+    add("--precision", choices=["float32", "float16"], help="of the stored codes (default: float32)")
+    add("--smooth", type=seconds, metavar="TIME", help="absorb labels that last less (default: 0.5 s)")
+    add("--parquet", action="store_true", help="also DIR/frames.parquet, a table of every frame")
+    add("--overlay", action="store_true", help="also a WebM video of each source with its label and codes")
+    add("--keep-damaged", action="store_true", help="save the readable frames of a damaged video, marked so")
+    add("--overwrite", action="store_true", help="replace output of another source, model or settings")
+
+    add = parser.add_argument_group("where it runs").add_argument
+    add("--workers", type=int, metavar="N", help="processes on this machine (default: one for each core)")
+    add("--ray", nargs="?", const="local", metavar="ADDRESS", help="run on a Ray cluster, or start one here")
+    add("-q", "--quiet", action="store_true", help="print problems only")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from whatwhere.batch import Settings, extract
+
+    started = monotonic()
+    given = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
+    if arguments.outputs:
+        given["outputs"] = tuple(" ".join(arguments.outputs).lower().replace(",", " ").split())
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    where = {"workers": arguments.workers, "ray": arguments.ray, "quiet": arguments.quiet}
+    outcomes = extract(arguments.inputs, arguments.output, settings, **where)
+
+    problems = [outcome for outcome in outcomes if outcome.problem]
+    for outcome in problems:
+        # A file's name may hold anything, a terminal's control codes included.
+        text = "".join(letter if letter.isprintable() else "?" for letter in outcome.problem)
+        print("failed:" if outcome.state == "failed" else "kept in part:", text, file=sys.stderr)
+    if not arguments.quiet:
+        states = Counter(outcome.state for outcome in outcomes)
+        frames = sum(outcome.frames for outcome in outcomes)
+        outside = f", {states['outside']:,} outside the time range" if states["outside"] else ""
+        print(
+            f"{states['done']:,} done, {states['skipped']:,} skipped as finished, {states['failed']:,} failed"
+            f"{outside}; {frames:,} frames in {monotonic() - started:.1f} s"
+        )
+    return 1 if problems else 0

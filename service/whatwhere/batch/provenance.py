@@ -1,0 +1,48 @@
+"""Whether the output that is already there is this job's own."""
+
+import hashlib
+import os
+
+from whatwhere.batch.jobs import Job
+from whatwhere.batch.settings import Recipe
+from whatwhere.codefile import Header, read_header
+from whatwhere.errors import Error
+
+ADVICE = "use another output folder, or --overwrite"
+
+
+def stamp(job: Job) -> str:
+    """Changes whenever the source may have. It saves reading a whole archive to find it unchanged."""
+    statuses = ((path, path.stat()) for path in job.files)
+    facts = [(os.fsencode(path), at.st_size, at.st_mtime_ns, at.st_ctime_ns) for path, at in statuses]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def digest(job: Job) -> str:
+    """The source's SHA-256; for a sequence, that of its images' digests in order."""
+    digests = []
+    for path in job.files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").digest())
+    return hashlib.sha256(b"".join(digests)).hexdigest() if job.images else digests[0].hex()
+
+
+def finished(job: Job, recipe: Recipe) -> Header | None:
+    """The header of the job's code file, or None if that is still to be written.
+
+    Refuses if another file is in its place, unless the settings say to overwrite it.
+    """
+    path = job.output()
+    if not os.path.lexists(path):
+        return None
+    try:
+        header = read_header(path)
+        if difference := recipe.difference(header):
+            raise Error(f"{path} was made with {difference}")
+        if header.source["stamp"] != stamp(job) and header.source["sha256"] != digest(job):
+            raise Error(f"{path} was made from another source, or before this one changed")
+    except Error as error:
+        if recipe.settings.overwrite:
+            return None
+        raise Error(f"{error}; {ADVICE}") from error
+    return header

@@ -1,0 +1,132 @@
+"""What a run is asked to do, and the part of it that its output records."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from whatwhere.codefile import Header
+from whatwhere.codes import choose_outputs
+from whatwhere.embedding import embed
+from whatwhere.errors import Error
+from whatwhere.frames import Size
+from whatwhere.model import Model, load
+from whatwhere.onnx_file import CPU
+from whatwhere.video.frame import DEFAULT_FPS
+from whatwhere.video.span import Span
+
+CODES = ("what", "where", "embedding")
+PRECISIONS = ("float32", "float16")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Each field is the option of `whatwhere extract` with the same name."""
+
+    model: str = "default"
+    head: str | None = None
+    provider: str = CPU
+    size: Size | None = None
+    outputs: tuple[str, ...] = CODES
+    precision: str = "float32"
+    start: float = 0.0
+    end: float | None = None
+    rate: float | None = None
+    images: str = "auto"
+    fps: float = DEFAULT_FPS
+    smooth: float = 0.5
+    overlay: bool = False
+    parquet: bool = False
+    keep_damaged: bool = False
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        Span(self.start, self.end, self.rate)
+        outputs = choose_outputs(self.outputs)
+        if "prediction" in outputs and self.head is None:
+            raise Error("the prediction output needs a head")
+        if self.parquet and "embedding" not in outputs:
+            raise Error("the Parquet table needs embedding among the outputs")
+        if self.precision not in PRECISIONS:
+            raise Error(f"the precision must be float32 or float16; got {self.precision!r}")
+        if self.images not in ("auto", "stills", "sequence"):
+            raise Error(f"images must be auto, stills or sequence; got {self.images!r}")
+        if not 0 < self.fps < 1000:
+            raise Error(f"an image sequence's frame rate must be above 0 and under 1000; got {self.fps}")
+        if not 0 <= self.smooth < math.inf:
+            raise Error(f"smoothing must be a time of 0 seconds or more; got {self.smooth}")
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end, self.rate)
+
+    @property
+    def codes(self) -> list[str]:
+        """The codes to store. A head's probabilities always are."""
+        return [name for name in CODES if name in choose_outputs(self.outputs)]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Settings, with the model and head that they named when the run began. Workers get this."""
+
+    settings: Settings
+    model_hash: str
+    head_hash: str
+    labels: tuple[str, ...]
+    size: Size
+    period: int
+    bytes_per_position: int
+    """In a row, for each position of the codes."""
+    bytes_per_frame: int
+    """In a row, whatever the frame's size."""
+
+    def model(self, threads: int) -> Model:
+        return _load(self, threads)
+
+    def recorded(self, *, sequence: bool) -> dict[str, Any]:
+        """Every setting that bears on the output."""
+        settings = self.settings
+        names = ["precision", "start", "end", "rate", *["fps"] * sequence, *["smooth"] * bool(self.labels)]
+        return {"size": self.size, "outputs": settings.codes} | {
+            name: getattr(settings, name) for name in names
+        }
+
+    def difference(self, header: Header) -> str | None:
+        """How a code file's making differs from this, if it does."""
+        if header.model_hash != self.model_hash:
+            return "another model"
+        if header.head_hash != self.head_hash:
+            return "another head" if header.head_hash else "no head"
+        ours, theirs = self.recorded(sequence="fps" in header.settings), header.settings
+        changed = [f"{name} {theirs.get(name)}" for name in ours if ours[name] != theirs.get(name)]
+        return f"other settings ({', '.join(changed)})" if changed else None
+
+
+def resolve(settings: Settings) -> Recipe:
+    """Open the model, so that one that is missing or does not fit is refused before any work."""
+    model = load(settings.model, head=settings.head, threads=1, provider=settings.provider)
+    stream = model.stream(size=settings.size)
+    channels, width = model.network.channels, 2 if settings.precision == "float16" else 4
+    embedding = len(embed(np.ones((channels, 1, 1), np.float32))) if "embedding" in settings.codes else 0
+    return Recipe(
+        settings,
+        model.hash,
+        model.head_hash or "",
+        model.labels,
+        stream.size,
+        model.network.period,
+        bytes_per_position=width * channels * len({"what", "where"}.intersection(settings.codes)),
+        bytes_per_frame=28 + 4 * len(model.labels) + width * embedding * (1 + settings.parquet),
+    )
+
+
+@lru_cache(maxsize=2)
+def _load(recipe: Recipe, threads: int) -> Model:
+    settings = recipe.settings
+    model = load(settings.model, head=settings.head, threads=threads, provider=settings.provider)
+    if (model.hash, model.head_hash or "") != (recipe.model_hash, recipe.head_hash):
+        raise Error("the model or head that this worker found is not the one that the run began with")
+    return model

@@ -1,0 +1,54 @@
+"""A quick look at each job before the run: is it finished, and if not, how big is it?"""
+
+import math
+from dataclasses import dataclass
+
+import PIL.Image
+
+from whatwhere.batch.annotations import missing
+from whatwhere.batch.jobs import Job, Outcome
+from whatwhere.batch.provenance import finished
+from whatwhere.batch.settings import Recipe
+from whatwhere.frames import working_shape
+from whatwhere.video.decoder import Decoder, Outline
+from whatwhere.video.paths import is_image
+from whatwhere.video.sources import check_file
+from whatwhere.video.still import explained
+
+_FILE_BYTES = 16_000  # HDF5's own structures, and the small files beside it.
+_OVERLAY_BYTES = 10_000  # A frame.
+_DECODED_PER_ENCODED = 8  # About how many pixels are decoded in the time that one is encoded.
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    job: Job
+    frames: int
+    bytes: int
+    effort: float
+    """In no unit: it puts the longest jobs first."""
+
+
+def survey(job: Job, recipe: Recipe, recount: bool, _progress: object) -> Estimate | Outcome:
+    """An outcome if there is nothing to do."""
+    settings = recipe.settings
+    check_file(job.files[0])
+    header = finished(job, recipe)
+    if header and not missing(job, recipe):
+        return Outcome(job, "skipped", problem=header.damage)
+    outline = _outline(job, settings.fps, recount)
+    frames = settings.span.count(outline.frames, outline.fps)
+    height, width = working_shape(max(outline.height, 1), max(outline.width, 1), recipe.size)
+    positions = math.ceil(height / recipe.period) * math.ceil(width / recipe.period)
+    row = 0 if header else recipe.bytes_per_frame + positions * recipe.bytes_per_position
+    effort = frames * height * width + outline.frames * outline.height * outline.width / _DECODED_PER_ENCODED
+    return Estimate(job, frames, _FILE_BYTES + frames * (row + settings.overlay * _OVERLAY_BYTES), effort)
+
+
+def _outline(job: Job, fps: float, recount: bool) -> Outline:
+    first = job.files[0]
+    if is_image(first):
+        with explained(first), PIL.Image.open(first) as image:
+            return Outline(image.height, image.width, len(job.files), fps)
+    with Decoder(first, threads=1) as decoder:
+        return decoder.outline(recount=recount)

@@ -1,0 +1,103 @@
+"""Doing one job. Local workers and Ray run this alike, and running it twice does no harm."""
+
+from array import array
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from whatwhere.atomic import replacing
+from whatwhere.batch import annotations, provenance
+from whatwhere.batch.ahead import prepared
+from whatwhere.batch.jobs import OVERLAY, Job, Outcome
+from whatwhere.batch.overlay import write_overlay
+from whatwhere.batch.scenes import ChangeMeter, number_scenes
+from whatwhere.batch.settings import Recipe
+from whatwhere.codefile import Header, read_codes, writing
+from whatwhere.errors import Error, SourceError
+from whatwhere.video.decoder import DamagedError
+
+Progress = Callable[[int], object]
+"""Told how many more frames are done."""
+_REPORT_EVERY = 32
+
+
+class _NoFrames(Exception):
+    pass
+
+
+def process(job: Job, recipe: Recipe, threads: int, progress: Progress) -> Outcome:
+    """The code file is written first. The files beside it follow from it, so a rerun can make them up."""
+    frames, texts = 0, {}
+    if (header := provenance.finished(job, recipe)) is None:
+        try:
+            with replacing(job.output()) as partial:
+                header, frames = _encode(job, recipe, threads, partial, progress)
+                texts = _texts(partial, annotations.wanted(job, recipe))
+                _make_way(job, texts, recipe.settings.overwrite)
+        except _NoFrames:
+            return Outcome(job, "outside")
+    missing = annotations.missing(job, recipe)
+    for suffix, text in (texts or _texts(job.output(), missing)).items():
+        with replacing(job.output(suffix)) as partial:
+            partial.write_bytes(text)
+    if OVERLAY in missing:
+        write_overlay(job, recipe, threads, progress)
+    return Outcome(job, "done", frames, header.damage)
+
+
+def _encode(job: Job, recipe: Recipe, threads: int, path: Path, progress: Progress) -> tuple[Header, int]:
+    settings = recipe.settings
+    source = {"name": job.name, "stamp": provenance.stamp(job), "sha256": provenance.digest(job)}
+    stored = settings.codes
+    stream = recipe.model(threads).stream(size=recipe.size, outputs=[*stored, "prediction"])
+    meter, changes, damage = ChangeMeter(), array("f"), ""
+    with writing(path, settings.precision) as writer:
+        try:
+            for frame in prepared(job.frames(settings, threads), recipe.size):
+                if frame.fresh:
+                    stream.reset()
+                codes = stream.push(frame.image, index=frame.index, time=frame.time)
+                row = {name: getattr(codes, name) for name in ("index", "time", "window", *stored)}
+                if codes.prediction:
+                    row["probabilities"] = list(codes.prediction.probabilities.values())
+                writer.append(row)
+                changes.append(meter.push(stream._buffer[-1]))  # This frame's own term of `what`.
+                if len(changes) % _REPORT_EVERY == 0:
+                    progress(_REPORT_EVERY)
+        except DamagedError as error:
+            if not (settings.keep_damaged and changes):
+                raise DamagedError(f"{error} (--keep-damaged saves the frames that can be read)") from error
+            damage = str(error)
+        if not changes:
+            raise _NoFrames
+        if provenance.stamp(job) != source["stamp"]:
+            raise SourceError("it changed while it was being read")
+        header = Header(
+            model_hash=recipe.model_hash,
+            head_hash=recipe.head_hash,
+            labels=recipe.labels,
+            settings=recipe.recorded(sequence=bool(job.images)),
+            source=source,
+            damage=damage,
+        )
+        change = np.array(changes, np.float32)
+        writer.finish(header, change=change, scene=number_scenes(change))
+    return header, len(changes)
+
+
+def _texts(code_file: Path, suffixes: list[str]) -> dict[str, bytes]:
+    if not (suffixes := [suffix for suffix in suffixes if suffix != OVERLAY]):
+        return {}
+    texts = annotations.annotate(read_codes(code_file, outputs=["prediction"]))
+    return {suffix: texts[suffix] for suffix in suffixes}
+
+
+def _make_way(job: Job, texts: dict[str, bytes], overwrite: bool) -> None:
+    """See that a new code file never stands beside another's annotations."""
+    ours = {job.output(suffix): text for suffix, text in texts.items()}
+    for path in job.outputs()[1:]:
+        if overwrite:
+            path.unlink(missing_ok=True)
+        elif path.exists() and (path not in ours or path.read_bytes() != ours[path]):
+            raise Error(f"{path} is in the way, and is not this run's; {provenance.ADVICE}")
