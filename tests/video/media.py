@@ -1,0 +1,42 @@
+"""Making test files with ffmpeg."""
+
+import shlex
+import subprocess
+
+import cv2
+import numpy as np
+
+PATTERN = "-f lavfi -i testsrc2=s=96x64:r=25:d=2"
+FRAMES = 50
+
+
+def ffmpeg(arguments, path, *, frames=None):
+    """`arguments` are everything but the output. `frames` are sent in as a 25 fps input."""
+    command = ["ffmpeg", "-v", "error", "-y"]
+    if frames is not None:
+        height, width = frames[0].shape[:2]
+        command += shlex.split(f"-f rawvideo -pix_fmt bgr24 -s {width}x{height} -r 25 -i -")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = b"" if frames is None else np.stack(frames).tobytes()
+    subprocess.run([*command, *shlex.split(arguments), "-threads", "1", path], input=content, check=True)
+    return path
+
+
+def picture(seed, height=96, width=128):
+    """Overlapping discs and boxes: edges at every scale, as in a photograph."""
+    random = np.random.default_rng(seed)
+    image = np.full((height, width, 3), 128, np.uint8)
+    for number in range(height * width // 300):
+        x, y, size = (int(random.integers(limit)) for limit in (width, height, 20))
+        colour = random.integers(256, size=3).tolist()
+        if number % 2:
+            cv2.circle(image, (x, y), size + 2, colour, -1)
+        else:
+            cv2.rectangle(image, (x, y), (x + 2 * size, y + size), colour, -1)
+    return image
+
+
+def pan(seed, count, step=1):
+    """Frames of a camera that moves across a picture."""
+    wide = picture(seed, width=128 + count * step)
+    return [wide[:, number * step :][:, :128].copy() for number in range(count)]

@@ -1,0 +1,181 @@
+"""Real codecs and containers, made by ffmpeg."""
+
+import os
+import shlex
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.video.media import FRAMES, PATTERN, ffmpeg
+from whatwhere import Error, SourceError, video
+from whatwhere.video.clock import Clock
+from whatwhere.video.span import Span
+
+H264 = "-c:v libx264 -preset veryfast -g 10"
+KINDS = {
+    "a.mp4": f"{H264} -movflags +faststart",
+    "fragmented.mp4": f"{H264} -movflags frag_keyframe+empty_moov",
+    "a.mkv": H264,
+    "live.webm": "-c:v libvpx -deadline realtime -live 1",
+    "a.avi": H264,  # Its last frames have no time stamps.
+    "a.ts": H264,
+    "a.m2ts": H264,
+    "a.flv": H264,
+    "a.wmv": "",
+    "a.mpg": "",
+    "a.vob": "",
+    "a.ogv": "",
+    "a.mxf": "",
+    "a.gif": "",
+    "a.h264": H264,  # No frame has a time stamp.
+}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kinds")
+    outputs = " ".join(f"{options} {shlex.quote(str(folder / name))}" for name, options in KINDS.items())
+    ffmpeg(f"{PATTERN} {outputs} {H264}", folder / "index-last.mp4")
+    return folder
+
+
+def times(path, **options):
+    return [frame.time for frame in video.read(path, **options)]
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_every_frame_comes_at_its_time(files, name):
+    frames = list(video.read(files / name))
+    assert [frame.index for frame in frames] == list(range(FRAMES))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(FRAMES) / 25, abs=1e-3)
+    assert {frame.image.shape for frame in frames} == {(64, 96, 3)}
+
+
+@pytest.mark.parametrize("share", [0.6, 0.93])
+@pytest.mark.parametrize("name", sorted({*KINDS, "index-last.mp4"} - {"a.h264"}))
+def test_a_truncated_file_is_reported(files, tmp_path, name, share):
+    content = (files / name).read_bytes()
+    (tmp_path / name).write_bytes(content[: int(len(content) * share) | 1])
+    with pytest.raises(SourceError, match="truncated"):
+        times(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "last"),
+    [(name, 0.5, 1) for name in ("a.mp4", "a.mkv", "a.avi", "a.ts")]
+    + [(name, 0.4, 0.6) for name in ("a.mp4", "a.mkv", "a.avi", "live.webm")],
+)
+def test_a_part_that_was_never_downloaded_is_reported_after_the_readable_frames(
+    files, tmp_path, name, first, last
+):
+    content = np.fromfile(files / name, np.uint8)
+    content[int(first * len(content)) : int(last * len(content))] = 0
+    content.tofile(tmp_path / name)
+    seen = []
+    with pytest.raises(video.DamagedError, match=name):
+        seen.extend(frame.time for frame in video.read(tmp_path / name))
+    assert 5 < len(seen) < FRAMES
+    assert seen == sorted(set(seen))
+    assert seen[-1] < 2
+    assert len(times(tmp_path / name, end=0.2)) == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ("-i {} -f lavfi -i sine=d=6 -c:v copy -c:a pcm_s16le", "long-sound.mkv"),
+        ("-ss 0.3 -i {} -c copy", "edit-list.mp4"),
+    ],
+)
+def test_a_header_that_counts_too_many_frames_is_no_fault(files, tmp_path, arguments, name):
+    path = ffmpeg(arguments.format(files / "a.mp4"), tmp_path / name)
+    assert 40 < len(times(path)) < cv2.VideoCapture(path).get(cv2.CAP_PROP_FRAME_COUNT)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_an_appended_trailer_is_no_fault(files, tmp_path, name):
+    (tmp_path / name).write_bytes((files / name).read_bytes() + b"a phone's own notes" * 9)
+    assert len(times(tmp_path / name)) == FRAMES
+
+
+def test_a_variable_rate_keeps_its_true_times(tmp_path):
+    kept = [0, 1, 2, 20, 21, 35, 49]
+    select = "+".join(f"eq(n\\\\,{number})" for number in kept)
+    path = ffmpeg(f"{PATTERN} -vf select={select} -vsync vfr {H264} -output_ts_offset 7", tmp_path / "a.mkv")
+    assert times(path) == pytest.approx(np.array(kept) / 25)
+
+
+def test_recordings_joined_end_to_end_keep_counting(files, tmp_path):
+    (tmp_path / "a.ts").write_bytes(2 * (files / "a.ts").read_bytes())
+    assert times(tmp_path / "a.ts") == pytest.approx(np.arange(2 * FRAMES) / 25)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_rotation_and_pixel_shape_are_applied_together(files, tmp_path, turns):
+    wide = ffmpeg(f"-i {files / 'a.mp4'} -c copy -aspect 3", tmp_path / "wide.mp4")
+    # ffmpeg's way to write a rotation changes between releases, so the track's matrix is set here.
+    cos, sin = [(1, 0), (0, 1), (-1, 0), (0, -1)][turns]
+    matrix = np.array([cos << 16, sin << 16, 0, -sin << 16, cos << 16, 0, 0, 0, 1 << 30], ">i4")
+    content = bytearray(wide.read_bytes())
+    content[content.rindex(b"tkhd") + 44 : content.rindex(b"tkhd") + 80] = matrix.tobytes()
+    (tmp_path / "turned.mp4").write_bytes(content)
+    upright, turned = (next(video.read(tmp_path / name)).image for name in ("wide.mp4", "turned.mp4"))
+    assert upright.shape == (64, 192, 3)
+    np.testing.assert_allclose(turned, np.rot90(upright, -turns), atol=2)
+
+
+@pytest.mark.parametrize(
+    "name", ["a clip.MP4", "données 動画.mp4", "50%d.mp4", "pipe:0.mp4", os.fsdecode(b"\xe9.mp4")]
+)
+def test_any_name_works(files, tmp_path, monkeypatch, name):
+    shutil.copy(files / "a.mp4", tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    assert len(times(name)) == FRAMES
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"", "is empty"), (b"<html>404</html>", "not a video")])
+def test_what_is_no_video_is_refused_without_noise(tmp_path, capfd, content, cause):
+    (tmp_path / "a.mp4").write_bytes(content)
+    with pytest.raises(SourceError, match=cause):
+        times(tmp_path / "a.mp4")
+    assert "WARN" not in capfd.readouterr().err
+
+
+def test_a_missing_file_and_a_pipe_are_refused(tmp_path):
+    with pytest.raises(SourceError, match="no such file"):
+        times(tmp_path / "a.mp4")
+    os.mkfifo(tmp_path / "a.mp4")
+    with pytest.raises(SourceError, match="not a regular file"):
+        times(tmp_path / "a.mp4")
+
+
+def test_a_span_keeps_each_frames_own_index_time_and_picture(files):
+    whole = list(video.read(files / "a.mkv"))
+    part = list(video.read(files / "a.mkv", start=0.4, end=1.2, rate=5))
+    assert [frame.index for frame in part] == [10, 15, 20, 25]
+    for frame in part:
+        assert frame.time == whole[frame.index].time
+        np.testing.assert_array_equal(frame.image, whole[frame.index].image)
+
+
+@pytest.mark.parametrize("options", [{"start": -1}, {"start": 2, "end": 1}, {"rate": 0}, {"rate": np.nan}])
+def test_a_senseless_span_is_refused(files, options):
+    with pytest.raises(Error, match="must"):
+        times(files / "a.mp4", **options)
+
+
+@given(st.sampled_from([24, 25, 30, 60]), st.integers(1, 6))
+def test_sampling_is_even_though_stamps_are_rounded(fps, step):
+    wanted = Span(rate=fps / step).sampler()
+    assert [index for index in range(200) if wanted(round(index / fps, 3))] == list(range(0, 200, step))
+
+
+@given(st.lists(st.one_of(st.just(0.0), st.floats(-5, 1e5)), min_size=1))
+def test_times_rise_strictly_from_zero_whatever_the_stamps(stamps):
+    ticks = list(map(Clock(0.04).tick, stamps))
+    assert ticks[0] == 0
+    assert (np.diff(ticks) > 0).all()
