@@ -1,4 +1,6 @@
 from hypothesis import settings
 
+import whatwhere  # noqa: F401  (first, as it turns off ONNX Runtime's telemetry)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -12,11 +12,16 @@ from typing import TYPE_CHECKING
 from whatwhere.errors import Error, FrameError, ModelError, SourceError
 
 if TYPE_CHECKING:
+    from whatwhere.codefile import read_codes
     from whatwhere.codes import Codes, Prediction, sheet
     from whatwhere.model import Model, load
+    from whatwhere.rpc.async_client import AsyncClient
+    from whatwhere.rpc.client import Client
     from whatwhere.stream import Stream
 
 __all__ = [
+    "AsyncClient",
+    "Client",
     "Codes",
     "Error",
     "FrameError",
@@ -26,6 +31,7 @@ __all__ = [
     "SourceError",
     "Stream",
     "load",
+    "read_codes",
     "sheet",
 ]
 
