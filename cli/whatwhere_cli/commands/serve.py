@@ -6,9 +6,11 @@ SIGTERM or Ctrl-C drains it. SIGHUP reloads the model and head from their files.
 import argparse
 import logging
 import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
-from queue import SimpleQueue
 
 from whatwhere.errors import Error
 from whatwhere.rpc import DEFAULT_ADDRESS
@@ -64,32 +66,46 @@ def run(arguments: argparse.Namespace) -> None:
         raise Error(f"--grace must be from 0 to 86400 seconds; got {arguments.grace}")
     remote.start_logging()
     cv2.setNumThreads(0)  # The workers already fill the cores.
-    signals: SimpleQueue[int] = SimpleQueue()
-    for number in signal.valid_signals():
-        if getattr(number, "name", "") in ("SIGINT", "SIGTERM", "SIGHUP"):  # Windows has no SIGHUP.
-            signal.signal(number, lambda number, _: signals.put(number))
-
     loader = partial(
         load, arguments.model, head=arguments.head, threads=arguments.threads, provider=arguments.provider
     )
     model, workers = loader(), arguments.workers
-    with Server(
-        model,
-        listen=arguments.listen,
-        workers=max(1, available_cores() // arguments.threads) if workers is None else workers,
-        limits=Limits(**{name: getattr(arguments, name) for name in _LIMITS}),
-        tls=remote.tls(arguments),
-        token=find_token(arguments.token_file),
-        metrics_listen=arguments.metrics,
-        allow_unauthenticated=arguments.allow_unauthenticated,
-    ) as server:
+    with (
+        _signals() as next_signal,
+        Server(
+            model,
+            listen=arguments.listen,
+            workers=max(1, available_cores() // arguments.threads) if workers is None else workers,
+            limits=Limits(**{name: getattr(arguments, name) for name in _LIMITS}),
+            tls=remote.tls(arguments),
+            token=find_token(arguments.token_file),
+            metrics_listen=arguments.metrics,
+            allow_unauthenticated=arguments.allow_unauthenticated,
+        ) as server,
+    ):
         del model  # So that a reload frees it.
         if server.metrics_address:
             log.info("metrics on http://%s/metrics", server.metrics_address)
         log.info("listening on %s", server.address)
-        while signals.get() not in (signal.SIGINT, signal.SIGTERM):
+        while next_signal() not in (signal.SIGINT, signal.SIGTERM):
             server.reload(loader)
         log.info("draining, for up to %g seconds", arguments.grace)
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C does not wait.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
         server.stop(arguments.grace)
     log.info("stopped")
+
+
+@contextmanager
+def _signals() -> Iterator[Callable[[], int]]:
+    """Wait on a socket: a signal that lands on one of gRPC's threads would not wake a lock."""
+    receiver, sender = socket.socketpair()
+    with receiver, sender:
+        sender.setblocking(False)
+        signal.set_wakeup_fd(sender.fileno())
+        for number in signal.Signals:
+            if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):  # Windows has no SIGHUP.
+                signal.signal(number, lambda *_: None)
+        try:
+            yield lambda: receiver.recv(1)[0]
+        finally:
+            signal.set_wakeup_fd(-1)

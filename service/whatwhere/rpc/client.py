@@ -17,7 +17,7 @@ from whatwhere.rpc import DEFAULT_ADDRESS, wire
 from whatwhere.rpc.channel import Channel
 from whatwhere.rpc.packing import Packer, check_pixel_format
 from whatwhere.rpc.security import Tls
-from whatwhere.rpc.session import Session
+from whatwhere.rpc.session import Session, close_all
 from whatwhere.v1 import whatwhere_pb2 as pb
 from whatwhere.video import live
 
@@ -55,6 +55,7 @@ class Client:
     def __init__(self, address: str = DEFAULT_ADDRESS, **options: Unpack[ConnectionOptions]) -> None:
         self._channel = Channel(address, **options)
         self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+        wire.keep_buffers()
 
     def __enter__(self) -> Self:
         return self
@@ -64,8 +65,7 @@ class Client:
 
     def close(self) -> None:
         """End every stream, and the connection."""
-        for session in list(self._sessions):
-            session.close()
+        close_all(self._sessions)
         self._channel.close()
 
     def info(self) -> wire.ModelInfo:

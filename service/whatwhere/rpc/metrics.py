@@ -1,7 +1,8 @@
 """A server's Prometheus metrics."""
 
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 from prometheus_client import start_http_server as start
@@ -40,4 +41,6 @@ class Metrics:
             try:
                 yield address._replace(port=server.server_port)
             finally:
+                with suppress(OSError):
+                    server.socket.shutdown(socket.SHUT_RDWR)  # Wakes its loop, which polls slowly.
                 server.shutdown()

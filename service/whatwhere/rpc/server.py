@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha import reflection
 from whatwhere.errors import Error, ModelError
 from whatwhere.model import Model
 from whatwhere.onnx_file import available_cores
-from whatwhere.rpc import DEFAULT_ADDRESS
+from whatwhere.rpc import DEFAULT_ADDRESS, wire
 from whatwhere.rpc.address import Address
 from whatwhere.rpc.limits import Limits
 from whatwhere.rpc.metrics import Metrics
@@ -71,6 +71,7 @@ class Server:
         if token is not None and tls is None and not address.is_loopback:
             log.warning("without TLS the token can be read on the network: keep a TLS proxy in front")
         _try_out(model)
+        wire.keep_buffers()
         self._metrics = Metrics()
         self._stopped = threading.Event()
 

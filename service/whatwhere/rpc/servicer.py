@@ -70,7 +70,8 @@ class Servicer(EncoderServicer):
             return list(self._running.items())
 
     def _run_of(self, request: pb.EncodeRequest) -> Iterator[Request]:
-        if not 1 <= len(request.frames) <= (limit := self._resources.limits.max_frames):
+        limit = self._resources.limits.max_frames
+        if not 1 <= len(request.frames) <= limit:
             raise Error(f"a unary call takes from 1 to {limit} frames; got {len(request.frames)}")
         request.settings.policy = pb.POLICY_LOSSLESS
         yield request.settings

@@ -1,7 +1,9 @@
 """One source's stream to a server, over as many calls as it takes. Both clients are built on it."""
 
+import atexit
 import logging
 import threading
+import weakref
 from collections.abc import Generator, Iterable
 from itertools import chain
 from time import monotonic
@@ -53,6 +55,7 @@ class Session:
         self._closed = threading.Event()
         self._lost_at: float | None = None
         self._pauses = pauses()
+        _sessions.add(self)
 
     def codes(self) -> Generator[Codes, None, None]:
         try:
@@ -62,8 +65,8 @@ class Session:
                     self._open()
                     opened = True
                     for reply in self._call:
-                        self._lost_at = None
                         if self._outbox.answer(reply.codes):
+                            self._lost_at = None
                             yield wire.unpack_codes(reply.codes)
                     if self._outbox.ended and self._outbox.empty:
                         break
@@ -74,9 +77,7 @@ class Session:
             if self._outbox.error is not None:
                 raise self._outbox.error
         finally:
-            self.close()
-            if self._reader is not None and self._reader is not threading.current_thread():
-                self._reader.join(1)  # So that the caller may release what its iterator reads from.
+            close_all([self])
 
     def close(self) -> None:
         """Free the stream on both ends. Any thread may call this."""
@@ -86,6 +87,10 @@ class Session:
         self._outbox.close()
         if self.camera is not None:
             self.camera.close()
+
+    def join(self, seconds: float) -> None:
+        if self._reader is not None and self._reader is not threading.current_thread():
+            self._reader.join(seconds)
 
     def _open(self) -> None:
         started = monotonic()
@@ -102,10 +107,9 @@ class Session:
             self._info = info
             self._settings.size.CopyFrom(reply.opened.size)  # The frames are scaled to it from now on.
             packer = Packer(info.size, self._pixel_format, info.limits.max_pixels)
-            self._reader = threading.Thread(
-                target=self._read, args=(packer,), name="whatwhere-frames", daemon=True
-            )
-            self._reader.start()
+            reader = threading.Thread(target=self._read, args=(packer,), name="whatwhere-frames", daemon=True)
+            reader.start()
+            self._reader = reader
         elif self._drops or (info.model_hash, info.head_hash) == (first.model_hash, first.head_hash):
             log.info("reconnected to %s", self._channel.address)
         else:
@@ -144,3 +148,18 @@ class Session:
         if news:
             log.warning("%s; reconnecting", error)
         self._closed.wait(min(next(self._pauses), left))
+
+
+def close_all(sessions: Iterable[Session]) -> None:
+    """Close them, and wait a moment for their readers, so that the caller may release what they read."""
+    sessions = list(sessions)
+    for session in sessions:
+        session.close()
+    deadline = monotonic() + 1  # A source that is stuck keeps its thread until its next frame.
+    for session in sessions:
+        session.join(deadline - monotonic())
+
+
+# A thread that is still inside OpenCV as the interpreter ends would abort the process.
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+atexit.register(close_all, _sessions)

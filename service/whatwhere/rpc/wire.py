@@ -39,6 +39,14 @@ class ModelInfo:
     limits: Limits
 
 
+def keep_buffers() -> None:
+    """Have the C library reuse the memory of messages, in place of faulting in new pages for each.
+
+    Once glibc has freed a block this large, it keeps smaller ones. That saves a tenth of a frame's time.
+    """
+    np.empty(2**24, np.uint8)
+
+
 def pack_settings(size: Size | None, outputs: Iterable[str] | None, dtype: str, policy: str) -> pb.Settings:
     if dtype not in _DATA_TYPES:
         raise Error(f"dtype must be {' or '.join(map(repr, _DATA_TYPES))}; got {dtype!r}")

@@ -6,7 +6,7 @@ import re
 import threading
 import weakref
 from collections.abc import Iterator
-from itertools import count
+from itertools import groupby
 from pathlib import Path
 from time import monotonic
 
@@ -17,7 +17,10 @@ from whatwhere.backlog import Backlog
 from whatwhere.backoff import pauses
 from whatwhere.errors import SourceError
 from whatwhere.frames import Image
-from whatwhere.video.frame import Frame
+from whatwhere.video.clock import Clock
+from whatwhere.video.decoder import MAX_STRETCH, DamagedError
+from whatwhere.video.frame import DEFAULT_FPS, Frame
+from whatwhere.video.quiet import quietly
 
 TIMEOUT = 10.0
 """Seconds that opening, or reading one frame, may take."""
@@ -26,8 +29,8 @@ MAX_LAG = 2.0
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _DEVICE = re.compile(r"[0-9]{1,3}|/dev/video[0-9]+|/dev/v4l/.+")
-_LOGIN = re.compile(r"^((?:\s*[a-z][a-z0-9+.-]*:/+)?[^:/]*:).*@", re.IGNORECASE | re.DOTALL)
-_SECRET_FIELD = re.compile(r"((?:pass|pwd|pas|token|secret|key|auth|sig|credential)\w*=)[^&]*", re.IGNORECASE)
+_LOGIN = re.compile(r"^(?:\s*[a-z][a-z0-9+.-]*:/+)?+[^:/]*:(.*)@", re.IGNORECASE | re.DOTALL)
+_SECRET_FIELD = re.compile(r"(?:pas|pwd|token|secret|key|auth|sig|credential)\w*=([^&]*)", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +40,10 @@ def is_live(source: str | Path | int) -> bool:
     if isinstance(source, int):
         return True
     name = str(source).strip()
-    return bool(
-        _URL.match(name) or (_DEVICE.fullmatch(name) and not (name.isdigit() and os.path.exists(name)))
-    )
+    if _URL.match(name) or (_DEVICE.fullmatch(name) and not name.isdigit()):
+        return True
+    # What has a login is a mistyped URL, and must not be quoted as the name of a missing file.
+    return bool(_DEVICE.fullmatch(name) or _LOGIN.match(name)) and not os.path.exists(name)
 
 
 def hide_password(source: str | Path | int) -> str:
@@ -48,40 +52,71 @@ def hide_password(source: str | Path | int) -> str:
     >>> hide_password("rtsp://admin:hunter2@camera/live?token=abc&channel=1")
     'rtsp://admin:***@camera/live?token=***&channel=1'
     """
-    return _SECRET_FIELD.sub(r"\1***", _LOGIN.sub(r"\1***@", str(source)))
+    name = str(source)
+    # Both patterns see the whole name, since either kind of secret may contain the other's marks.
+    matches = [*_LOGIN.finditer(name), *_SECRET_FIELD.finditer(name)]
+    secret = {position for match in matches for position in range(*match.span(1))}
+    runs = groupby(range(len(name)), secret.__contains__)
+    return "".join("***" if hidden else "".join(name[at] for at in run) for hidden, run in runs)
 
 
 def read(source: str | Path | int, *, timeout: float = TIMEOUT) -> Iterator[Frame]:
-    """Open a camera or a URL. A camera never ends; a video file on a web server is read once, whole.
+    """Open a camera or a URL. A camera never ends; a file on a web server is read once, whole.
 
     >>> for frame in read("rtsp://camera/live"):
     ...     print(frame.time, frame.dropped)
     """
     name = str(source).strip()
+    if not (_URL.match(name) or _DEVICE.fullmatch(name)):
+        raise SourceError(
+            f"{hide_password(name)} is not a file, a camera number, or a URL such as rtsp://..."
+        )
     capture = _open(name, timeout)
     if not capture.isOpened():
         hint = "check its address, user and password" if _URL.match(name) else "it is missing or in use"
         raise SourceError(f"cannot open the camera {hide_password(name)}: {hint}")
     if name.lower().startswith("http") and capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0:
-        return _recording(capture)
+        return _recording(name, capture, timeout)
     return Camera(_Receiver(name, capture, timeout))
 
 
 def _open(name: str, timeout: float) -> cv2.VideoCapture:
-    if not (scheme := _URL.match(name)):
-        return cv2.VideoCapture(int(name)) if name.isdigit() else cv2.VideoCapture(name, cv2.CAP_V4L2)
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg's messages may quote the URL.
-    milliseconds = round(1000 * timeout)
-    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, milliseconds, cv2.CAP_PROP_READ_TIMEOUT_MSEC, milliseconds]
-    return cv2.VideoCapture(scheme[0].lower() + name[scheme.end() :], cv2.CAP_FFMPEG, timeouts)
+    with quietly():  # FFmpeg's messages may quote the URL.
+        if not (scheme := _URL.match(name)):
+            return cv2.VideoCapture(int(name)) if name.isdigit() else cv2.VideoCapture(name, cv2.CAP_V4L2)
+        limit = round(1000 * timeout)
+        timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, limit, cv2.CAP_PROP_READ_TIMEOUT_MSEC, limit]
+        capture = cv2.VideoCapture(scheme[0].lower() + name[scheme.end() :], cv2.CAP_FFMPEG, timeouts)
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+    return capture
 
 
-def _recording(capture: cv2.VideoCapture) -> Iterator[Frame]:
-    for index in count():
-        decoded, image = capture.read()
-        if not decoded:
-            return
-        yield Frame(np.asarray(image, np.uint8), index, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+def _next_image(capture: cv2.VideoCapture, timeout: float) -> Image | None:
+    """The next picture, with square pixels. None at the end, or after a stall."""
+    asked = monotonic()
+    decoded, image = capture.read()
+    if not decoded or monotonic() - asked > timeout:  # After a timeout come the decoder's old frames.
+        return None
+    across, down = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
+    if across != down and 0 < down / MAX_STRETCH <= across <= down * MAX_STRETCH:
+        size = [image.shape[1], image.shape[0]]
+        stored_width = int(capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90)
+        size[stored_width] = max(1, round(size[stored_width] * across / down))
+        image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    return np.asarray(image, np.uint8)
+
+
+def _recording(name: str, capture: cv2.VideoCapture, timeout: float) -> Iterator[Frame]:
+    period = 1 / (capture.get(cv2.CAP_PROP_FPS) or DEFAULT_FPS)
+    duration = capture.get(cv2.CAP_PROP_FRAME_COUNT) * period
+    clock, index, time = Clock(period), 0, 0.0
+    while (image := _next_image(capture, timeout)) is not None:
+        time = clock.tick(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+        yield Frame(image, index, time)
+        index += 1
+    # A header's length is only roughly right, so a small shortfall proves nothing.
+    if not index or max(time + period, index * period) < duration - 1:
+        raise DamagedError(f"{hide_password(name)} broke off at {time:.1f} s of {duration:.1f} s")
 
 
 class Camera(Iterator[Frame]):
@@ -114,7 +149,7 @@ class _Receiver(threading.Thread):
     def take(self) -> Frame:
         with self._changed:
             self._changed.wait_for(lambda: self._backlog or self._stopping.is_set())
-            if self._stopping.is_set():
+            if not self._backlog:
                 raise StopIteration
             waiting = self._backlog.take()
         self._index += 1 + waiting.dropped
@@ -132,9 +167,10 @@ class _Receiver(threading.Thread):
 
     def run(self) -> None:
         waits = pauses()
-        fresh = False
+        fresh, received = False, 0
         while True:
             for image in self._images():
+                received += 1
                 if fresh:
                     log.info("the camera %s is back", hide_password(self._source))
                     waits = pauses()
@@ -143,6 +179,8 @@ class _Receiver(threading.Thread):
                     self._changed.notify()
                 fresh = False
             self._capture.release()
+            if received == 1 and self._source.lower().startswith("http"):  # A picture, not a camera.
+                self.stop()
             if not fresh and not self._stopping.is_set():
                 log.warning("lost the camera %s; reconnecting", hide_password(self._source))
             fresh = True
@@ -154,15 +192,12 @@ class _Receiver(threading.Thread):
         """The frames of one connection, until it breaks, stalls or falls behind."""
         has_clock = self._source.lower().startswith("rtsp")  # Motion JPEG over HTTP has made-up times.
         least_offset = float("inf")
-        while not self._stopping.is_set():
-            asked = monotonic()
-            decoded, image = self._capture.read()
-            now = monotonic()
-            if not decoded or now - asked > self._timeout:  # After a timeout come the decoder's old frames.
-                return
+        while (
+            not self._stopping.is_set() and (image := _next_image(self._capture, self._timeout)) is not None
+        ):
             # Our clock is slowed by more than any camera's drifts, so that only real lag adds up.
-            offset = 0.999 * now - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            offset = 0.999 * monotonic() - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             least_offset = min(least_offset, offset)
             if has_clock and offset - least_offset > MAX_LAG:
                 return
-            yield np.asarray(image, np.uint8)
+            yield image

@@ -1,0 +1,16 @@
+# The run time alone, without torch. From the project's root:
+#
+#   docker build -f deploy/Dockerfile -t whatwhere .
+#   docker run -e WHATWHERE_TOKEN -p 127.0.0.1:50051:50051 whatwhere
+#
+# It listens beyond the container's loopback, so it needs a token or client certificates to start.
+FROM python:3.11-slim AS build
+COPY . /source
+RUN python -m venv /opt/whatwhere && /opt/whatwhere/bin/pip install --no-cache-dir /source
+
+FROM python:3.11-slim
+COPY --from=build /opt/whatwhere /opt/whatwhere
+ENV PATH=/opt/whatwhere/bin:$PATH
+USER 65534:65534
+EXPOSE 50051
+ENTRYPOINT ["whatwhere", "serve", "--listen", "0.0.0.0:50051"]

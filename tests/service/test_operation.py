@@ -1,0 +1,185 @@
+"""Reloads, drains, restarts, replicas, and the two commands."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+import termios
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+from grpc import StatusCode
+
+import whatwhere
+from benchmarks.serving import serve
+from tests.service import support
+from tests.service.support import Gated, assert_same, clip, command, eventually, local, metric
+from whatwhere.network import locate
+from whatwhere.rpc.errors import ServerError
+from whatwhere_cli.main import main
+
+
+def camera():
+    return (time.sleep(0.01) or frame for frame in cycle(clip(2)))
+
+
+def test_a_reload_leaves_running_streams_on_their_model(start, model):
+    server, other, frames = start(), whatwhere.Model(Gated()), clip(60)
+    other.hash = other.network.hash = "other"
+    with whatwhere.Client(server.address) as client:
+        stream = client.stream(frames, size=80)
+        first = next(stream)
+        assert server.reload(lambda: other)
+        assert client.encode(frames[0]).model_hash == "other"
+        assert_same([first, *stream], local(model, frames, size=80))
+    assert metric(server, "model_info", model_hash="other") == 1
+
+
+def test_a_model_that_loads_but_does_not_work_is_not_taken(start, model):
+    server, broken = start(), Gated()
+    broken.run = lambda gray: tuple(code * np.nan for code in model.network.run(gray))
+    assert not server.reload(lambda: whatwhere.Model(broken))
+    with whatwhere.Client(server.address) as client:
+        assert_same([client.encode(clip(1)[0])], [model.encode(clip(1)[0])])
+
+
+def test_metrics(start):
+    server = start()
+    with whatwhere.Client(server.address) as client:
+        list(client.stream(clip(7)))
+    assert (metric(server, "frames_total"), metric(server, "dropped_frames_total")) == (7, 0)
+    assert (metric(server, "streams"), metric(server, "calls_total", code="OK")) == (0, 1)
+    for stage in ("queue", "decode", "network", "outputs", "send"):
+        assert metric(server, "stage_seconds_count", stage=stage) == 7
+
+
+def test_signals_reload_and_drain(tmp_path, model):
+    file, frames = shutil.copy(locate("default"), tmp_path / "model.onnx"), clip(60)
+    with serve("--model", file) as server, whatwhere.Client(server.address) as client:
+        file.write_bytes(b"half a copy")
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for("the old model stays: .*not a whatwhere model")
+        assert client.info().model_hash == model.hash
+        shutil.copy(locate("paper"), file)
+        server.process.send_signal(signal.SIGHUP)
+        eventually(lambda: server.metric("whatwhere_reloads_total", result="ok") == 1)
+
+        lossless, live = client.stream(frames, size=80), client.stream(camera(), policy="newest", reconnect=0)
+        first, _ = next(lossless), next(live)
+        server.process.send_signal(signal.SIGTERM)
+        with pytest.raises(ServerError, match="shutting down"):
+            list(live)
+        with pytest.raises(ServerError) as refusal:
+            client.info()
+        assert refusal.value.code == StatusCode.UNAVAILABLE
+        assert_same([first, *lossless], local(whatwhere.load("paper", threads=1), frames, size=80))
+        assert server.process.wait(20) == 0
+
+
+def test_a_camera_goes_on_with_a_fresh_window_after_a_restart(start):
+    server = start()
+    with whatwhere.Client(server.address) as client:
+        stream = client.stream(camera(), size=80, policy="newest")
+        seen = [next(stream) for _ in range(3)]
+        server.stop()
+        start(listen=server.address)
+        seen += islice(stream, 20)
+    assert [codes.window for codes in seen].count(1) == 2
+    assert all(later.index == earlier.index + 1 + later.dropped for earlier, later in pairwise(seen))
+
+
+def test_a_file_loses_nothing_over_restarts(start, head):
+    model, frames = whatwhere.load(head=head, threads=1), clip(100)
+    server, seen = start(model), []
+    with whatwhere.Client(server.address) as client:
+        for codes in client.stream(frames, reconnect=30):
+            seen.append(codes)
+            if codes.index in (2, 50):
+                server.stop()
+                server = start(model, listen=server.address)
+    assert_same(seen, local(model, frames))
+
+
+@pytest.mark.parametrize(("reconnect", "cause"), [(None, "cannot reach"), (30, "another model")])
+def test_a_file_never_ends_quietly_or_mixes_models(start, reconnect, cause):
+    server, other = start(), whatwhere.Model(Gated())
+    other.hash = "other"
+    with whatwhere.Client(server.address) as client:
+        stream = client.stream(clip(100), reconnect=reconnect)
+        next(stream)
+        server.stop()
+        start(other, listen=server.address)
+        with pytest.raises(ServerError, match=cause):
+            list(stream)
+
+
+def test_two_replicas_behind_the_shipped_nginx_configuration(start, model, tmp_path):
+    replicas = [start(token="sesame"), start(token="sesame")]
+    with support.unused_port() as port:
+        text = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
+        for shipped, ours in zip(
+            (50051, 50061, 50062), (f"127.0.0.1:{port}", *(r.address for r in replicas)), strict=True
+        ):
+            text = re.sub(rf"(listen|server) 127.0.0.1:{shipped}", rf"\1 {ours}", text)
+    (tmp_path / "nginx.conf").write_text(text)
+    nginx = [support.tool("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-g", "master_process off;"]
+    with support.running(*nginx), whatwhere.Client(f"127.0.0.1:{port}", token="sesame") as client:
+        eventually(lambda: support.is_listening(port))
+        frames = clip(60, 240, 320)  # Several megabytes a stream.
+        streams = [client.stream(frames, reconnect=30) for _ in range(4)]
+        firsts = [next(stream) for stream in streams]
+        assert [metric(replica, "streams") for replica in replicas] == [2, 2]
+        replicas[0].stop()
+        with ThreadPoolExecutor(4) as pool:
+            rests = list(pool.map(list, streams))
+    expected = local(model, frames)
+    for first, rest in zip(firsts, rests, strict=True):
+        assert_same([first, *rest], expected)
+
+
+def test_stream_prints_json_lines(start, head, tmp_path, capsys):
+    model, video = whatwhere.load(head=head, threads=1), support.write_video(tmp_path / "a clip.mp4")
+    assert main(["stream", str(video), "--server", start(model).address]) == 0
+    lines = map(json.loads, capsys.readouterr().out.splitlines())
+    for line, codes in zip(lines, model.extract(video), strict=True):
+        assert (line["index"], line["time"], line["window"]) == (codes.index, codes.time, codes.window)
+        assert (line["model_hash"], line["prediction"]["label"]) == (model.hash, codes.prediction.label)
+        np.testing.assert_array_equal(np.float32(line["embedding"]), codes.embedding)
+        assert "what" not in line
+
+
+def test_stream_summarises_on_a_terminal(server, tmp_path):
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 120))
+    video = support.write_video(tmp_path / "clip.mp4")
+    subprocess.run(command("stream", video, "--server", server.address), stdout=terminal, check=True)
+    shown = os.read(screen, 65536).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert "20 frames" in shown
+    assert "0 dropped" in shown
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--model", "missing.onnx"], "no such model file"),
+        (["--provider", "NoSuchProvider"], "is not available"),
+        (["--max-streams", "0"], "max_streams must be"),
+        (["--token-file", "missing"], "cannot read the token file"),
+        ([], "already in use"),
+    ],
+)
+def test_serve_reports_a_mistake_in_one_line(server, options, cause):
+    arguments = command("serve", "--listen", server.address, *options)
+    done = subprocess.run(arguments, capture_output=True, text=True, timeout=60)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert cause in line
