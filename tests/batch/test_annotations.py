@@ -73,8 +73,9 @@ BLACK = np.zeros((96, 128, 3), np.uint8)
 )
 def test_cuts(model, frames, cuts):
     meter = ChangeMeter()
-    change = np.float32([meter.push(model.encode(frame).what) for frame in frames])
-    assert (np.flatnonzero(np.diff(number_scenes(change))) + 1).tolist() == cuts
+    for frame in frames:
+        meter.push(model.encode(frame).what)
+    assert (np.flatnonzero(np.diff(number_scenes(meter.scores()))) + 1).tolist() == cuts
 
 
 @given(st.integers(1, 30), st.integers(1, 30), st.sampled_from([0, 1e-20, 1, 1e6]))

@@ -1,10 +1,7 @@
 """Doing one job. Local workers and Ray run this alike, and running it twice does no harm."""
 
-from array import array
 from collections.abc import Callable
 from pathlib import Path
-
-import numpy as np
 
 from whatwhere.atomic import replacing
 from whatwhere.batch import annotations, provenance
@@ -51,7 +48,7 @@ def _encode(job: Job, recipe: Recipe, threads: int, path: Path, progress: Progre
     source = {"name": job.name, "stamp": provenance.stamp(job), "sha256": provenance.digest(job)}
     stored = settings.codes
     stream = recipe.model(threads).stream(size=recipe.size, outputs=[*stored, "prediction"])
-    meter, changes, damage = ChangeMeter(), array("f"), ""
+    meter, count, damage = ChangeMeter(), 0, ""
     with writing(path, settings.precision) as writer:
         try:
             for frame in prepared(job.frames(settings, threads), recipe.size):
@@ -62,14 +59,14 @@ def _encode(job: Job, recipe: Recipe, threads: int, path: Path, progress: Progre
                 if codes.prediction:
                     row["probabilities"] = list(codes.prediction.probabilities.values())
                 writer.append(row)
-                changes.append(meter.push(stream._buffer[-1]))  # This frame's own term of `what`.
-                if len(changes) % _REPORT_EVERY == 0:
+                meter.push(stream._buffer[-1])
+                if (count := count + 1) % _REPORT_EVERY == 0:
                     progress(_REPORT_EVERY)
         except DamagedError as error:
-            if not (settings.keep_damaged and changes):
+            if not (settings.keep_damaged and count):
                 raise DamagedError(f"{error} (--keep-damaged saves the frames that can be read)") from error
             damage = str(error)
-        if not changes:
+        if not count:
             raise _NoFrames
         if provenance.stamp(job) != source["stamp"]:
             raise SourceError("it changed while it was being read")
@@ -81,9 +78,9 @@ def _encode(job: Job, recipe: Recipe, threads: int, path: Path, progress: Progre
             source=source,
             damage=damage,
         )
-        change = np.array(changes, np.float32)
+        change = meter.scores()
         writer.finish(header, change=change, scene=number_scenes(change))
-    return header, len(changes)
+    return header, count
 
 
 def _texts(code_file: Path, suffixes: list[str]) -> dict[str, bytes]:
