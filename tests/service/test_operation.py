@@ -146,12 +146,14 @@ def test_two_replicas_behind_the_shipped_nginx_configuration(start, model, tmp_p
 
 def test_stream_prints_json_lines(start, head, tmp_path, capsys):
     model, video = whatwhere.load(head=head, threads=1), support.write_video(tmp_path / "a clip.mp4")
-    assert main(["stream", str(video), "--server", start(model).address]) == 0
+    outputs = ["--outputs", "Where, embedding,prediction"]
+    assert main(["stream", str(video), "--server", start(model).address, *outputs]) == 0
     lines = map(json.loads, capsys.readouterr().out.splitlines())
     for line, codes in zip(lines, model.extract(video), strict=True):
         assert (line["index"], line["time"], line["window"]) == (codes.index, codes.time, codes.window)
         assert (line["model_hash"], line["prediction"]["label"]) == (model.hash, codes.prediction.label)
         np.testing.assert_array_equal(np.float32(line["embedding"]), codes.embedding)
+        np.testing.assert_array_equal(np.float32(line["where"]), codes.where)
         assert "what" not in line
 
 

@@ -15,7 +15,7 @@ from whatwhere.rpc import DEFAULT_ADDRESS
 from whatwhere_cli import options, remote
 
 if TYPE_CHECKING:
-    from whatwhere.codes import Codes
+    from whatwhere.codes import Codes, Floats
 
 FORMAT_VERSION = 1
 
@@ -83,10 +83,17 @@ def _line(codes: "Codes") -> str:
     record |= {name: getattr(codes, name) for name in ("index", "time", "window", "dropped", "model_hash")}
     if codes.prediction is not None:
         record["prediction"] = asdict(codes.prediction)
-    for name in ("embedding", "what", "where"):
-        if (array := getattr(codes, name)) is not None:
-            record[name] = array.tolist()
-    return json.dumps(record)
+    arrays = [(name, getattr(codes, name)) for name in ("embedding", "what", "where")]
+    members = [f'"{name}": {_nested_list(array)}' for name, array in arrays if array is not None]
+    return ", ".join([json.dumps(record).removesuffix("}"), *members]) + "}"
+
+
+def _nested_list(array: "Floats") -> str:
+    """Nine digits give a float32 exactly. The json module would write seventeen, and far more slowly."""
+    template = "%.9g"
+    for length in reversed(array.shape):
+        template = f"[{','.join([template] * length)}]"
+    return template % tuple(array.ravel().tolist())
 
 
 def _summarise(stream: Iterable["Codes"]) -> None:

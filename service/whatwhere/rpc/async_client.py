@@ -54,6 +54,8 @@ class AsyncClient:
         loop = asyncio.get_running_loop()
         source = _Bridge(frames, loop) if isinstance(frames, AsyncIterable) else frames
         session = await asyncio.to_thread(self._client.session, source, policy, reconnect, options)
+        if isinstance(source, _Bridge):
+            source.start()
         replies = session.codes()
         waiter = ThreadPoolExecutor(1, "whatwhere-replies")  # The loop's own pool would run out of threads.
         try:
@@ -72,11 +74,14 @@ class _Bridge(Iterator[object]):
     """Lets another thread read an asynchronous iterable, which runs on its own loop."""
 
     def __init__(self, frames: AsyncIterable[object], loop: asyncio.AbstractEventLoop) -> None:
+        self._frames = frames
         self._loop = loop
         self._wanted: asyncio.Queue[Future[object]] = asyncio.Queue()
         self._stopped: Future[object] = Future()
+
+    def start(self) -> None:
         # One task for all the frames: a timeout or task group in the iterable belongs to its task.
-        self._task = loop.create_task(self._serve(frames))
+        self._task = self._loop.create_task(self._serve())
         self._task.add_done_callback(lambda _: self._stopped.set_result(None))
 
     def __next__(self) -> object:
@@ -91,8 +96,8 @@ class _Bridge(Iterator[object]):
     def close(self) -> None:
         self._task.cancel()
 
-    async def _serve(self, frames: AsyncIterable[object]) -> None:
+    async def _serve(self) -> None:
         wanted = await self._wanted.get()
-        async for frame in frames:
+        async for frame in self._frames:
             wanted.set_result(frame)
             wanted = await self._wanted.get()

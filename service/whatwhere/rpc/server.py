@@ -1,10 +1,12 @@
 """The gRPC server: its port, its threads, and its life from start to drain."""
 
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
@@ -67,7 +69,7 @@ class Server:
         if not 1 <= workers <= 1024:
             raise Error(f"workers must be from 1 to 1024; got {workers}")
         authenticated = token is not None or (tls is not None and tls.ca is not None)
-        address = claim(listen, exposed_is_fine=authenticated or allow_unauthenticated)
+        address = _claim(listen, exposed_is_fine=authenticated or allow_unauthenticated)
         if token is not None and tls is None and not address.is_loopback:
             log.warning("without TLS the token can be read on the network: keep a TLS proxy in front")
         _try_out(model)
@@ -78,11 +80,11 @@ class Server:
         with ExitStack() as stack:
             self.metrics_address = None
             if metrics_listen is not None:
-                free = claim(metrics_listen, exposed_is_fine=allow_unauthenticated)
+                free = _claim(metrics_listen, exposed_is_fine=allow_unauthenticated)
                 self.metrics_address = str(stack.enter_context(self._metrics.served(free)))
-            # One frame more than there are workers keeps them all busy while a reply is being sent.
-            pool = stack.enter_context(ThreadPoolExecutor(workers, "whatwhere-encode"))
-            self._servicer = Servicer(model, Resources(pool, min(workers, 8) + 1, limits, self._metrics))
+            pool = stack.enter_context(ThreadPoolExecutor(workers, "whatwhere-encode", _give_way))
+            # A few more frames than workers keep them all busy while replies are being sent.
+            self._servicer = Servicer(model, Resources(pool, min(workers, 8) + 2, limits, self._metrics))
             self._announce()
             refused = self._metrics.calls.labels(grpc.StatusCode.UNAUTHENTICATED.name)
             self._server = grpc.server(
@@ -162,7 +164,7 @@ class Server:
             self._servicer.cancel_stuck()
 
 
-def claim(listen: str, *, exposed_is_fine: bool) -> Address:
+def _claim(listen: str, *, exposed_is_fine: bool) -> Address:
     """The address to listen on, if it is free and not open to strangers by mistake."""
     address = Address.parse(listen).resolved()
     if not (address.is_loopback or exposed_is_fine):
@@ -181,3 +183,10 @@ def _try_out(model: Model) -> None:
     codes = model.encode(frame)
     if not all(code is not None and np.isfinite(code).all() for code in (codes.what, codes.where)):
         raise ModelError("the model gives codes that are not finite numbers")
+
+
+def _give_way() -> None:
+    """Let the threads that move messages run first. One that is held up may be holding the GIL."""
+    if sys.platform == "linux":  # Elsewhere this would apply to the whole process.
+        with suppress(PermissionError):
+            os.nice(4)

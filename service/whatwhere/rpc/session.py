@@ -86,11 +86,13 @@ class Session:
             self._call.cancel()
         self._outbox.close()
         if self.camera is not None:
-            self.camera.close()
+            self.camera.interrupt()
 
     def join(self, seconds: float) -> None:
         if self._reader is not None and self._reader is not threading.current_thread():
             self._reader.join(seconds)
+        if self.camera is not None:
+            self.camera.close()
 
     def _open(self) -> None:
         started = monotonic()

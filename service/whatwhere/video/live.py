@@ -85,8 +85,9 @@ def _open(name: str, timeout: float) -> cv2.VideoCapture:
         if not (scheme := _URL.match(name)):
             return cv2.VideoCapture(int(name)) if name.isdigit() else cv2.VideoCapture(name, cv2.CAP_V4L2)
         limit = round(1000 * timeout)
-        timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, limit, cv2.CAP_PROP_READ_TIMEOUT_MSEC, limit]
-        capture = cv2.VideoCapture(scheme[0].lower() + name[scheme.end() :], cv2.CAP_FFMPEG, timeouts)
+        options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, limit, cv2.CAP_PROP_READ_TIMEOUT_MSEC, limit]
+        options += [cv2.CAP_PROP_N_THREADS, min(cv2.getNumberOfCPUs(), 4)]  # Each adds a frame of delay.
+        capture = cv2.VideoCapture(scheme[0].lower() + name[scheme.end() :], cv2.CAP_FFMPEG, options)
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
     return capture
 
@@ -124,8 +125,10 @@ class Camera(Iterator[Frame]):
 
     def __init__(self, receiver: "_Receiver") -> None:
         self._receiver = receiver
-        self.close = weakref.finalize(self, receiver.stop)
-        """Release the camera, from any thread. Letting go of this object does so too."""
+        self.interrupt = receiver.stop
+        """End the frames, from any thread and without waiting."""
+        self.close = weakref.finalize(self, receiver.release)
+        """Also wait for the camera to be released. Letting go of this object does the same."""
         receiver.start()
 
     def __next__(self) -> Frame:
@@ -162,6 +165,9 @@ class _Receiver(threading.Thread):
         with self._changed:
             self._stopping.set()
             self._changed.notify_all()
+
+    def release(self) -> None:
+        self.stop()
         if threading.current_thread() is not self:
             self.join(1)  # A stalled read ends by itself, at its timeout.
 
@@ -199,5 +205,6 @@ class _Receiver(threading.Thread):
             offset = 0.999 * monotonic() - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             least_offset = min(least_offset, offset)
             if has_clock and offset - least_offset > MAX_LAG:
+                log.warning("fell %g seconds behind the camera %s", MAX_LAG, hide_password(self._source))
                 return
             yield image
