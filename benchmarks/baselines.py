@@ -6,6 +6,7 @@ double tanh, and the simple cells' gains folded into the next kernel.
 >>> codes = dense_stream(whatwhere.load("paper"), engine="onnxruntime", threads=1, size="native").push(frame)
 """
 
+import copy
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ import torch
 from onnx import numpy_helper
 
 import whatwhere
-from whatwhere.codes import Floats, choose_outputs
+from whatwhere.codes import Floats
 from whatwhere.frames import Image, Size
 from whatwhere.onnx_file import IR_VERSION, OPSET
 from whatwhere_training.encoder import Encoder
@@ -66,10 +67,10 @@ class DenseLayer:
 
 
 class DenseNetwork:
-    """Stands in for the exported network behind a `whatwhere.Stream`."""
+    """Stands in for the exported network."""
 
     def __init__(self, network: Network, *, engine: str, threads: int) -> None:
-        self.settings, self.n_tau, self.hash = network.settings, network.settings.n_tau, engine
+        self.settings = network.settings
         self.simple, self.complex = (
             DenseLayer.of(network.simple.encoder),
             DenseLayer.of(network.complex.encoder),
@@ -77,7 +78,7 @@ class DenseNetwork:
         cells = self.settings.simple.cells
         phases = (torch.arange(self.complex.kernel.shape[-1]) - self.complex.before) % cells
         self.complex.kernel *= self.simple.amplitude.abs().view(cells, cells)[phases[:, None], phases]
-        self.complex.amplitude[: len(self.complex.amplitude) // 2] *= self.n_tau
+        self.complex.amplitude[: len(self.complex.amplitude) // 2] *= self.settings.n_tau
         self._layers: Callable[[Floats], Floats] = getattr(self, f"_{engine}")(threads)
 
     def run(self, gray: Image) -> tuple[Floats, Floats]:
@@ -121,9 +122,9 @@ class DenseNetwork:
 
     def _onnx(self) -> bytes:
         def layer(name: str, source: str, dense: DenseLayer) -> str:
-            pads = [dense.before] * 2 + [dense.after] * 2
+            attributes = f"strides = {[dense.stride] * 2}, pads = {[dense.before] * 2 + [dense.after] * 2}"
             return f"""
-                {name}_y = Conv <strides = {[dense.stride] * 2}, pads = {pads}> ({source}, {name}_kernel, {name}_bias)
+                {name}_y = Conv <{attributes}> ({source}, {name}_kernel, {name}_bias)
                 {name}_t = Tanh({name}_y)
                 {name}_square = Mul({name}_t, {name}_t)
                 {name}_divisor = Sub({name}_k, {name}_square)
@@ -170,9 +171,14 @@ def same_geometry(model: whatwhere.Model) -> Network:
     return Network(override(Settings(), {**geometry, **normalisation, "n_tau": model.n_tau, "crop": crop}))
 
 
+def dense_model(model: whatwhere.Model, *, engine: str = "onnxruntime", threads: int = 1) -> whatwhere.Model:
+    """A model like this one, with the same scaling, buffer and embedding, on a dense baseline."""
+    network = copy.copy(model.network)
+    network.run = DenseNetwork(same_geometry(model), engine=engine, threads=threads).run
+    return whatwhere.Model(network)
+
+
 def dense_stream(
     model: whatwhere.Model, *, engine: str = "onnxruntime", threads: int = 1, size: Size | None = None
 ) -> whatwhere.Stream:
-    """A stream like the model's own, with the same scaling, buffer and embedding, on a dense baseline."""
-    dense = DenseNetwork(same_geometry(model), engine=engine, threads=threads)
-    return whatwhere.Stream(dense, head=None, size=size or model.size, outputs=choose_outputs(None))
+    return dense_model(model, engine=engine, threads=threads).stream(size=size)

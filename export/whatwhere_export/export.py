@@ -1,6 +1,7 @@
 """From a trained network to the model file, checked against torch."""
 
 import logging
+import math
 import warnings
 from dataclasses import asdict
 from pathlib import Path
@@ -68,9 +69,7 @@ def verify(network: Network, path: Path) -> None:
         # Codes are of order 1 where they are on; a frame with almost none on is judged on that scale.
         error = np.linalg.norm(np.stack(exported.run(frame)) - expected) / max(np.linalg.norm(expected), 1.0)
         if not error <= TOLERANCE:
-            raise ModelError(
-                f"the exported codes differ from torch's by {error:.1e} on a {shape} frame; nothing was written"
-            )
+            raise ModelError(f"not exported: the codes differ from torch's by {error:.1e} on a {shape} frame")
 
 
 def _trace(network: Network) -> onnx.ModelProto:
@@ -107,5 +106,17 @@ def _description(network: Network) -> str:
         period=settings.period,
         channels=settings.complex.cells**2,
         periodic=settings.periodic,
+        tiling=_tiling(network),
         geometry={**layers, "normalisation": {"sigma": settings.sigma, "cutoff": settings.cutoff}},
     )
+
+
+def _tiling(network: Network) -> dict[str, int]:
+    """Where a tile of a frame may start, and how many pixels round it must be read, for the same codes."""
+    settings = network.settings
+    fields = settings.simple.field + settings.complex.field / settings.simple.density
+    return {
+        "alignment": math.lcm(settings.period, network.normalisation.blur.step),
+        # Past 7 sigma, two Gaussians in a row change the codes by less than one part in 10,000.
+        "halo": math.ceil(fields / 2 + 7 * settings.sigma),
+    }

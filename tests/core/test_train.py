@@ -97,7 +97,8 @@ from pathlib import Path
 from whatwhere_training import loop, settings, train
 loop.fit.__kwdefaults__["save_seconds"] = 0
 data = Path({str(data)!r})
-train.train([data], Path({str(tmp_path)!r}), settings.read_settings(data / "tiny.toml", settings.preset("quick")))
+tiny = settings.read_settings(data / "tiny.toml", settings.preset("quick"))
+train.train([data], Path({str(tmp_path)!r}), tiny)
 """
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as process:
         while not (tmp_path / FILE_NAME).exists() and process.poll() is None:

@@ -25,9 +25,10 @@ class ComplexCells(Stage):
     def __init__(self, settings: ComplexSettings, *, crop: int) -> None:
         super().__init__()
         self.settings = settings
-        self.what_decoder = LocallyConnected(settings, crop=crop)
-        self.where_decoder = LocallyConnected(settings, crop=crop)
-        self.encoder = Encoder(settings, maps=2, crop=crop, double_tanh=settings.double_tanh)
+        bounded = crop if settings.boundary_units else None
+        self.what_decoder = LocallyConnected(settings, crop=bounded)
+        self.where_decoder = LocallyConnected(settings, crop=bounded)
+        self.encoder = Encoder(settings, maps=2, crop=bounded, double_tanh=settings.double_tanh)
         decoders = (self.what_decoder, self.where_decoder)
         for decoder in decoders:
             decoder.start_from(noise_under_envelope(settings, settings.envelope).abs())
@@ -87,7 +88,7 @@ class ComplexCells(Stage):
 
     @torch.no_grad()
     def _infer(self, magnitudes: Tensor, what_map: LocalMap, where_map: LocalMap) -> tuple[Tensor, Tensor]:
-        """Multiplicative updates: they keep codes non-negative, and cope with the square root's slope at zero."""
+        """Multiplicative updates: codes stay non-negative, and the square root's slope at 0 is no harm."""
         target = magnitudes.to(self.what_decoder.precision or magnitudes.dtype)
         rows, columns = (self.settings.sheet_length(length) for length in target.shape[:2])
         where = target.new_full((rows, columns, *target.shape[2:]), 0.1)

@@ -5,9 +5,12 @@ import math
 import torch
 from torch import Tensor, nn
 
+_BAND = 8
+"""Samples in a band."""
+
 
 class _Resampler(nn.Module):
-    """A Gaussian filter down the rows that reads rows `source_step` apart and writes them `target_step` apart.
+    """A Gaussian filter that reads rows `source_step` pixels apart and writes them `target_step` apart.
 
     It works on bands of `span` pixels, each a small matrix product. Edge rows are repeated outwards.
     """
@@ -48,7 +51,7 @@ class GaussianBlur(nn.Module):
     def __init__(self, sigma: float) -> None:
         super().__init__()
         step, half = max(1, int(sigma)), sigma / math.sqrt(2)
-        self.span = 8 * step
+        self.step, self.span = step, _BAND * step
         # Samples start outside the image, so that its edge is repeated and not that of the samples.
         self.outside = math.ceil(3 * half / step) * step
         self.shrink = _Resampler(
@@ -68,7 +71,7 @@ class GaussianBlur(nn.Module):
     def _rows(self, length: int) -> tuple[Tensor, Tensor]:
         shrunk = (length + 2 * self.outside + self.span - 1) // self.span
         return self.shrink.rows(shrunk, length), self.enlarge.rows(
-            (length + self.span - 1) // self.span, shrunk * 8
+            (length + self.span - 1) // self.span, shrunk * _BAND
         )
 
 

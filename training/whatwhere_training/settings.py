@@ -24,6 +24,8 @@ class StageSettings(Geometry):
     envelope: float
     """The width, in fields, of the Gaussian under which the filters start."""
     double_tanh: bool = True
+    boundary_units: bool = True
+    """Cells at the edge of a training window get weights of their own. Without, training is faster."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -100,7 +102,7 @@ class Settings:
             ("simple", self.simple, self.crop),
             ("complex", self.complex, self.sheet_crop),
         ):
-            if layer.period < side < layer.period + layer.field - layer.stride:
+            if layer.boundary_units and layer.period < side < layer.period + layer.field - layer.stride:
                 raise Error(f"crop is too small for the {name} layer: it must hold a period and a field")
 
     @property

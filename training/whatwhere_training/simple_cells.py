@@ -21,8 +21,9 @@ class SimpleCells(Stage):
         super().__init__()
         self.settings = settings
         self.sparsity = GroupSparsity(settings.group_sigma) if settings.group_sigma else Sparsity()
-        self.decoder = LocallyConnected(settings, crop=crop)
-        self.encoder = Encoder(settings, crop=crop, double_tanh=settings.double_tanh)
+        bounded = crop if settings.boundary_units else None
+        self.decoder = LocallyConnected(settings, crop=bounded)
+        self.encoder = Encoder(settings, crop=bounded, double_tanh=settings.double_tanh)
         self.decoder.start_from(noise_under_envelope(settings, settings.envelope))
         self.constrain()
         self.encoder.layer.start_from(self.decoder.filters * 0.3)

@@ -1,0 +1,1 @@
+"""Speed through every interface, each beside its baseline in the same run."""
