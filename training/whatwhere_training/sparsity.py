@@ -1,5 +1,7 @@
 """Sparsity penalties on a sheet of codes, (1, rows, columns, batch), each with the step that lowers it."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -24,14 +26,21 @@ class GroupSparsity(Sparsity):
         return self._pool(codes * codes).sqrt().sum()
 
     def shrink(self, codes: Tensor, amount: float) -> Tensor:
-        # The penalty's gradient is Z × pool(1 / norms). An implicit step on it cannot overshoot zero.
-        return codes / (1 + amount * self._pool((self._pool(codes * codes) + 1e-4).rsqrt()))
+        # The penalty's gradient is Z × pool(1 / norms). A step down it that stops at zero is the exact
+        # proximal step for pools that do not overlap, and near it for those that do.
+        slope = self._pool(self._pool(codes * codes).add_(1e-8).rsqrt_())
+        return slope.mul_(-amount).add_(1).relu_().mul_(codes)
 
     def _pool(self, sheet: Tensor) -> Tensor:
-        rows, columns = (self._weights(length, sheet) for length in sheet.shape[1:3])
+        rows, columns = (
+            _gaussians(length, self.sigma, sheet.device, sheet.dtype) for length in sheet.shape[1:3]
+        )
         return columns @ (rows @ sheet.flatten(2)).view(sheet.shape)
 
-    def _weights(self, length: int, like: Tensor) -> Tensor:
-        cells = torch.arange(length, device=like.device, dtype=torch.float64)
-        weights = torch.exp(-((cells[:, None] - cells) ** 2) / (2 * self.sigma**2))
-        return weights.masked_fill(weights < 1e-8, 0).to(like.dtype)
+
+@cache
+def _gaussians(length: int, sigma: float, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Each cell's weight in each pool, along one side of the sheet."""
+    cells = torch.arange(length, dtype=torch.float64)
+    weights = torch.exp(-((cells[:, None] - cells) ** 2) / (2 * sigma**2))
+    return weights.masked_fill(weights < 1e-8, 0).to(device, dtype)

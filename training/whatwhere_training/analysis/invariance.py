@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from whatwhere.codes import Floats
 from whatwhere.errors import Error
 from whatwhere.frames import Image
-
-Floats = NDArray[np.float32]
 
 
 def similarity(
