@@ -1,4 +1,4 @@
-"""A classifier head: a read-out of the codes, then a linear softmax layer kept in an ONNX file."""
+"""A classifier head: a read-out of the codes and a linear softmax layer, in one ONNX file."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from whatwhere.errors import ModelError
 from whatwhere.frames import Size
 from whatwhere.network import Network
 from whatwhere.onnx_file import open_onnx
-from whatwhere.readout import Readout
+from whatwhere.readout import Reader, Readout
 
 FORMAT_VERSION = 1
 
@@ -16,7 +16,7 @@ class Head:
     """A head file, opened for the network that it was fitted with. Threads may share it."""
 
     def __init__(self, path: str | Path, network: Network) -> None:
-        # One matrix-vector product is too little work for a second thread or another provider.
+        # A head is too little work for a second thread or another provider.
         file = open_onnx(Path(path), kind="head", format_version=FORMAT_VERSION, threads=1)
         if (fitted_for := file.metadata["model_hash"]) != network.hash:
             raise ModelError(
@@ -29,8 +29,11 @@ class Head:
         self.labels: tuple[str, ...] = tuple(file.metadata["labels"])
         self.readout = Readout(**file.metadata["readout"])
 
-    def predict(self, features: Floats) -> Prediction:
-        (probabilities,) = self._session.run(None, {"features": features[None]})[0]
+    def reader(self) -> Reader:
+        """Gives the probabilities for each frame of one stream."""
+        return Reader(self._session)
+
+    def prediction(self, probabilities: Floats) -> Prediction:
         by_label = dict(zip(self.labels, probabilities.tolist(), strict=True))
         label = self.labels[probabilities.argmax()]
         return Prediction(label, by_label[label], by_label)

@@ -8,7 +8,6 @@ from whatwhere.embedding import embed
 from whatwhere.frames import Size, check_frame, prepare
 from whatwhere.head import Head
 from whatwhere.network import Network
-from whatwhere.readout import Reader
 
 
 class Stream:
@@ -23,7 +22,7 @@ class Stream:
         self.outputs = outputs
         self._network = network
         self._head = head if "prediction" in outputs else None
-        self._reader = Reader(self._head.readout) if self._head else None
+        self._reader = self._head.reader() if self._head else None
         self._buffer: deque[Floats] = deque(maxlen=network.n_tau)
         self._shape: tuple[int, ...] = ()
         self._next_index = 0
@@ -59,7 +58,7 @@ class Stream:
         if self._head or not self.outputs.isdisjoint(("what", "embedding")):
             what = self._what()
             if self._head and self._reader:
-                prediction = self._head.predict(self._reader.push(what, where))
+                prediction = self._head.prediction(self._reader.push(what, where))
         return Codes(
             what=what if "what" in self.outputs else None,
             where=where if "where" in self.outputs else None,

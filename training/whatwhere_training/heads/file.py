@@ -1,19 +1,23 @@
 """Writing a head file."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import TensorProto, helper, numpy_helper
 
 from whatwhere.atomic import replacing
+from whatwhere.errors import Error, ModelError
 from whatwhere.frames import Size
 from whatwhere.head import FORMAT_VERSION
 from whatwhere.model import Model
-from whatwhere.onnx_file import IR_VERSION, METADATA_KEY, OPSET, describe, stamp
+from whatwhere.onnx_file import METADATA_KEY, describe, open_onnx, stamp
 from whatwhere.readout import Readout
+from whatwhere_training.heads.axes import learn_axes
+from whatwhere_training.heads.features import Axes, features
+from whatwhere_training.heads.graph import building
 
 
 def write_head(
@@ -24,33 +28,19 @@ def write_head(
     bias: ArrayLike = 0.0,
     *,
     readout: Readout = Readout(),  # noqa: B008 (it is frozen)
+    axes: Axes | None = None,
     size: Size | None = None,
 ) -> None:
     """Write the head `softmax(weights @ features + bias)`. `weights` is (labels, features).
 
+    Without `axes`, the read-out's are those of noise.
+
     >>> weights = rng.normal(size=(2, Readout().length(model.network.channels)))
     >>> write_head(Path("door.onnx"), model, ["open", "shut"], weights)
     """
-    shape = len(labels), readout.length(model.network.channels)
-    graph = helper.make_graph(
-        [
-            helper.make_node("Gemm", ["features", "weights", "bias"], ["scores"], transB=1),
-            helper.make_node("Softmax", ["scores"], ["probabilities"]),
-        ],
-        "head",
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["frames", shape[1]])],
-        [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["frames", shape[0]])],
-        [
-            numpy_helper.from_array(np.broadcast_to(weights, shape).astype(np.float32), "weights"),
-            numpy_helper.from_array(np.broadcast_to(bias, shape[0]).astype(np.float32), "bias"),
-        ],
-    )
-    file = helper.make_model(
-        graph,
-        ir_version=IR_VERSION,
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        producer_name="whatwhere",
-    )
+    channels = model.network.channels
+    if axes is None:
+        axes = learn_axes(model.network, [np.random.default_rng(0).random((channels, 32, 32), np.float32)])
     metadata = describe(
         "head",
         FORMAT_VERSION,
@@ -59,6 +49,26 @@ def write_head(
         labels=list(labels),
         readout=asdict(readout),
     )
-    helper.set_model_props(file, {METADATA_KEY: metadata})
+    with building(channels) as graph:
+        scores = graph.op.Gemm(
+            features(graph, readout, axes),
+            graph.constant(np.broadcast_to(weights, (len(labels), readout.length(channels)))),
+            graph.constant(np.broadcast_to(bias, len(labels))),
+            transB=1,
+        )
+        probabilities = graph.op.Squeeze(graph.op.Softmax(scores), [0])
+        content = graph.finish(probabilities, "probabilities", [len(labels)], {METADATA_KEY: metadata})
     with replacing(path) as partial:
-        partial.write_bytes(stamp(file.SerializeToString()))
+        partial.write_bytes(stamp(content))
+
+
+def check_destination(path: Path) -> None:
+    """Refuse, before any work, a path that cannot be written or that holds something other than a head."""
+    if path.exists() and (not path.is_file() or path.stat().st_size):
+        try:
+            open_onnx(path, kind="head", format_version=FORMAT_VERSION, threads=1)
+        except ModelError as error:
+            raise Error(f"{path} exists and is not a head, so it will not be overwritten") from error
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise Error(f"cannot write to the folder {path.parent}")

@@ -1,0 +1,45 @@
+"""Fit a classifier head to labelled images or clips.
+
+The working size, the read-out and the regularisation are chosen by cross-validation. Held-out accuracy is
+printed for each label, and the confusion matrix is written beside the head.
+"""
+
+import argparse
+import sys
+from functools import partial
+from pathlib import Path
+
+from whatwhere_cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        type=Path,
+        metavar="DIR",
+        help="a folder with a subfolder for each label, or a CSV of file, label and optional start and end",
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the head to write")
+    options.add_model(parser)
+    parser.add_argument(
+        "--size", type=options.working_size, help="the longer side in pixels, or 'native' (default: chosen)"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import whatwhere
+    from whatwhere_training.heads.clips import from_folders
+    from whatwhere_training.heads.file import check_destination
+    from whatwhere_training.heads.fit import fit_head
+    from whatwhere_training.heads.table import from_table
+
+    check_destination(arguments.output)
+    clips = from_table(arguments.data) if arguments.data.is_file() else from_folders(arguments.data)
+    model = whatwhere.load(arguments.model, threads=1)  # Each core gets clips of its own.
+    fitted = fit_head(
+        model, clips, arguments.output, size=arguments.size, tell=partial(print, file=sys.stderr)
+    )
+    confusion = arguments.output.with_suffix(".confusion.csv")
+    fitted.scores.write_confusion(confusion)
+    print(fitted.scores.table())
+    print(f"wrote {arguments.output} (C = {fitted.c:g}) and {confusion}")
