@@ -114,7 +114,7 @@ class _Column:
         self._dataset: h5py.Dataset | None = None
         self._written = self._waiting = 0
 
-    def append(self, row: object) -> None:
+    def append(self, row: Any) -> None:
         if np.shape(row) != self._chunk.shape[1:]:
             raise SourceError(f"the frames change shape, so their {self._name} codes do not fit one array")
         self._chunk[self._waiting] = row

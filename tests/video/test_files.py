@@ -114,6 +114,13 @@ def test_recordings_joined_end_to_end_keep_counting(files, tmp_path):
     assert times(tmp_path / "a.ts") == pytest.approx(np.arange(2 * FRAMES) / 25)
 
 
+@pytest.mark.parametrize("width", [64, 94, 95, 97, 128])
+def test_pixels_are_made_square(files, tmp_path, width):
+    path = ffmpeg(f"-i {files / 'a.mp4'} -c copy -aspect {width}:64", tmp_path / "a.mkv")
+    expected = cv2.resize(next(video.read(files / "a.mp4")).image, (width, 64))
+    assert np.median(cv2.absdiff(next(video.read(path)).image, expected)) < 2
+
+
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_rotation_and_pixel_shape_are_applied_together(files, tmp_path, turns):
     wide = ffmpeg(f"-i {files / 'a.mp4'} -c copy -aspect 3", tmp_path / "wide.mp4")

@@ -96,7 +96,7 @@ def _survey(
     return [answer for answer in found if isinstance(answer, Outcome)], todo
 
 
-class _Bar(tqdm):  # type: ignore[type-arg]
+class _Bar(tqdm):
     """Counts frames, and trusts no job's estimate: each ends on its share exactly."""
 
     def __init__(self, todo: list[Estimate], passes: int, quiet: bool) -> None:

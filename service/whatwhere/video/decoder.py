@@ -98,7 +98,11 @@ class Decoder:
         if not done:
             raise SourceError(f"{self._path} has a pixel format that cannot be converted")
         height, width = self._shown(image.shape[0], image.shape[1])
-        if (height, width) != image.shape[:2]:
+        if height == image.shape[0] and 0 < (spare := image.shape[1] - width) <= 2:
+            # Re-encoded downloads are often this far from square. Trimming moves nothing by more than a
+            # pixel, where scaling would blur every one and take as long as decoding did.
+            image = image[:, spare // 2 :][:, :width].copy()
+        elif (height, width) != image.shape[:2]:
             image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
         return np.asarray(image, np.uint8)
 
