@@ -111,18 +111,20 @@ def running(*command, **options):
 
 
 class Gated(Network):
-    """The real network, behind a gate that the test opens and shuts, and optionally a step of its own."""
+    """The real network, behind a gate that the test opens and shuts, with steps before and after."""
 
     def __init__(self, before=lambda gray: None):
         super().__init__("default", threads=1)
         self.before = before
+        self.after = lambda outputs: None
         self.gate = threading.Event()
         self.gate.set()
 
     def run(self, gray):
         assert self.gate.wait(30)
         self.before(gray)
-        return super().run(gray)
+        self.after(outputs := super().run(gray))
+        return outputs
 
 
 def command(*arguments):

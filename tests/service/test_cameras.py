@@ -216,7 +216,8 @@ def serving_file(path, share=1.0):
 
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "still.jpg"])
 def test_a_file_on_a_web_server_is_read_once_and_whole(model, client, tmp_path, name):
-    options = (1,) if name == "still.jpg" else (40, "-vf", "setsar=4/3", "-movflags", "faststart")
+    shape = "setsar=4/3" if name == "clip.mp4" else "setsar=79/80"
+    options = (1,) if name == "still.jpg" else (40, "-vf", shape, "-movflags", "faststart")
     path = support.write_video(tmp_path / name, *options)
     with serving_file(path) as url:
         remote = list(islice(client.stream(url, size=80), 50))

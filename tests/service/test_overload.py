@@ -1,12 +1,15 @@
 """The two policies, the limits, and clients that misbehave."""
 
+import gc
 import struct
 import sys
 import threading
 import time
+import weakref
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, count, cycle, pairwise, repeat
+from contextlib import suppress
+from itertools import chain, count, cycle, islice, pairwise, repeat
 from subprocess import PIPE
 
 import cv2
@@ -203,6 +206,21 @@ for codes in whatwhere.Client({server.address!r}).stream(frames):
         process.stdout.readline()
         assert metric(server, "streams") == 1
     eventually(lambda: metric(server, "streams") == 0)
+
+
+@pytest.mark.parametrize("ending", ["finished", "abandoned", "refused"])
+def test_a_calls_window_is_freed_without_the_garbage_collector(start, ending):
+    network, stills = Gated(), []
+    server = start(whatwhere.Model(network), max_size=500)
+    network.after = lambda outputs: stills.append(weakref.ref(outputs[0]))
+    frames = {"finished": clip(3), "abandoned": cycle(clip(1)), "refused": clip(3) + clip(3, 1, 501)}[ending]
+    gc.disable()
+    try:
+        with whatwhere.Client(server.address) as client, suppress(ServerError):
+            list(islice(client.stream(frames, size="native"), 10))
+        eventually(lambda: len(stills) >= 3 and all(still() is None for still in stills), 5)
+    finally:
+        gc.enable()
 
 
 def test_a_fault_in_the_server_is_logged_and_not_sent(start, caplog):

@@ -1,8 +1,13 @@
 """The one place where errors become status codes."""
 
-from grpc import StatusCode
+import logging
+from typing import NamedTuple
+
+from grpc import RpcError, StatusCode
 
 from whatwhere.errors import Error
+
+log = logging.getLogger(__name__)
 
 
 class ServerError(Error):
@@ -13,10 +18,23 @@ class ServerError(Error):
         self.code = code
 
 
-def status_of(error: Exception) -> tuple[StatusCode, str]:
+class Status(NamedTuple):
+    """How a call ends. Unlike an exception, it keeps no traceback, and so no frames, alive."""
+
+    code: StatusCode
+    details: str = ""
+
+
+OK = Status(StatusCode.OK)
+CANCELLED = Status(StatusCode.CANCELLED)
+
+
+def status_of(error: Exception) -> Status:
     """What a client is told. The text of an unexpected exception stays in the server's log."""
-    if isinstance(error, ServerError):
-        return error.code, str(error)
     if isinstance(error, Error):
-        return StatusCode.INVALID_ARGUMENT, str(error)
-    return StatusCode.INTERNAL, "the server failed; its log has the cause"
+        return Status(StatusCode.INVALID_ARGUMENT, str(error))
+    if isinstance(error, RpcError):  # The client has gone. gRPC holds on to this error, in a cycle.
+        error.__traceback__ = None
+        return CANCELLED
+    log.error("a call met a fault", exc_info=error)
+    return Status(StatusCode.INTERNAL, "the server failed; its log has the cause")

@@ -60,6 +60,8 @@ class Outbox:
     def close(self) -> None:
         with self._room:
             self._closed = True
+            for frames in (self._unanswered, self._answered, self._again):
+                frames.clear()  # A traceback may keep this object for long.
             self._room.notify_all()
             self._sendable.notify_all()
 

@@ -1,7 +1,7 @@
 """Moves one call's frames through the workers that all calls share."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -14,7 +14,7 @@ from whatwhere.errors import Error
 from whatwhere.model import Model
 from whatwhere.rpc import wire
 from whatwhere.rpc.encoder import Encoder
-from whatwhere.rpc.errors import ServerError
+from whatwhere.rpc.errors import OK, Status, status_of
 from whatwhere.rpc.limits import Limits
 from whatwhere.rpc.metrics import Metrics
 from whatwhere.v1 import whatwhere_pb2 as pb
@@ -48,20 +48,17 @@ class Pipeline:
         self._resources = resources
         self._room = threading.Condition()
         self._backlog: Backlog[pb.Frame] = Backlog(drops=False)
-        self._replies: SimpleQueue[pb.StreamResponse | Exception | None] = SimpleQueue()
+        self._replies: SimpleQueue[pb.StreamResponse | Status] = SimpleQueue()
         self._queued = False
         self._unsent = 0
         self._last_turn = threading.Event()
         self._last_turn.set()
-        self._finishing = False
-        self._error: Exception | None = None
+        self._ending: Status | None = None
 
-    def run(self, requests: Iterator[Request]) -> Iterator[pb.StreamResponse]:
+    def run(self, requests: Iterator[Request]) -> Generator[pb.StreamResponse, None, Status]:
         threading.Thread(target=self._read, args=(requests,), name="whatwhere-read", daemon=True).start()
         try:
-            while (reply := self._next_reply()) is not None:
-                if isinstance(reply, Exception):
-                    raise reply
+            while not isinstance(reply := self._next_reply(), Status):
                 self.sending_since = started = monotonic()
                 yield reply
                 self.sending_since = None
@@ -72,27 +69,28 @@ class Pipeline:
                     with self._room:
                         self._unsent -= 1
                         self._schedule()
+            return reply
         finally:
             with self._room:
                 self._backlog = Backlog(drops=False)
             self.finish()
 
-    def finish(self, error: Exception | None = None) -> None:
-        """Take no more frames, answer those in hand, then end the call, with `error` if there is one."""
+    def finish(self, status: Status = OK) -> None:
+        """Take no more frames, answer those in hand, then end the call."""
         with self._room:
-            if not self._finishing:
-                self._finishing, self._error = True, error
+            if self._ending is None:
+                self._ending = status
                 self._room.notify()
                 self._schedule()
 
-    def _next_reply(self) -> pb.StreamResponse | Exception | None:
+    def _next_reply(self) -> pb.StreamResponse | Status:
         idle = self._resources.limits.idle_seconds
         while True:
             try:
                 return self._replies.get(timeout=idle)
             except Empty:
                 if not self._unsent:
-                    return ServerError(f"no frame came for {idle:g} seconds", StatusCode.DEADLINE_EXCEEDED)
+                    return Status(StatusCode.DEADLINE_EXCEEDED, f"no frame came for {idle:g} seconds")
 
     def _read(self, requests: Iterator[Request]) -> None:
         try:
@@ -104,8 +102,8 @@ class Pipeline:
                         break
                 elif position:
                     raise Error("settings may come only as the first message")
-        except Exception as error:  # It is raised again, and reported, in the call's own thread.
-            self.finish(error)
+        except Exception as error:
+            self.finish(status_of(error))
         self.finish()
 
     def _open(self, first: Request) -> None:
@@ -128,8 +126,8 @@ class Pipeline:
             frame.time = now - self._first_arrival
         self._received += 1
         with self._room:
-            self._room.wait_for(lambda: self._backlog.has_room() or self._finishing)
-            if self._finishing:
+            self._room.wait_for(lambda: self._backlog.has_room() or self._ending)
+            if self._ending:
                 return False
             self._backlog.put(frame, fresh=frame.reset, dropped=frame.dropped)
             self._schedule()
@@ -140,8 +138,8 @@ class Pipeline:
             self._queued = True
             self._unsent += 1
             self._resources.workers.submit(self._work)
-        elif self._finishing and not self._unsent:
-            self._replies.put(self._error)
+        elif self._ending and not self._unsent:
+            self._replies.put(self._ending)
 
     def _work(self) -> None:
         with self._room:
@@ -160,7 +158,7 @@ class Pipeline:
             finally:
                 earlier.wait()  # Briefly: the frame before is already running on another worker.
             self._replies.put(self._encoder.reply(waiting, encoded))
-        except Exception as error:  # As in `_read`.
-            self._replies.put(error)
+        except Exception as error:
+            self._replies.put(status_of(error))
         finally:
             turn.set()

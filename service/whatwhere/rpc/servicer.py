@@ -13,7 +13,7 @@ from grpc import StatusCode
 from whatwhere.errors import Error
 from whatwhere.model import Model
 from whatwhere.rpc import wire
-from whatwhere.rpc.errors import ServerError, status_of
+from whatwhere.rpc.errors import CANCELLED, ServerError, Status
 from whatwhere.rpc.pipeline import Pipeline, Request, Resources
 from whatwhere.v1 import whatwhere_pb2 as pb
 from whatwhere.v1.whatwhere_pb2_grpc import EncoderServicer
@@ -55,7 +55,7 @@ class Servicer(EncoderServicer):
         """A camera's stream never ends by itself, so a drain sends it on to another server at once."""
         for pipeline, _ in self._calls():
             if pipeline.drops:
-                pipeline.finish(ServerError("the server is shutting down", StatusCode.UNAVAILABLE))
+                pipeline.finish(Status(StatusCode.UNAVAILABLE, "the server is shutting down"))
 
     def cancel_stuck(self) -> None:
         """Cancel the calls whose client has stopped reading. A status would not get through to it."""
@@ -80,29 +80,23 @@ class Servicer(EncoderServicer):
     def _call(
         self, requests: Iterator[Request], context: grpc.ServicerContext, *, level: int
     ) -> Generator[pb.StreamResponse, None, None]:
-        pipeline = Pipeline(self.model, self._resources)
-        peer = unquote(context.peer())
-        code, details = StatusCode.CANCELLED, ""
-        try:
-            with self._lock:
-                if len(self._running) >= (limit := self._resources.limits.max_streams):
-                    raise ServerError(
-                        f"already at the limit of {limit} streams", StatusCode.RESOURCE_EXHAUSTED
-                    )
+        pipeline, peer = Pipeline(self.model, self._resources), unquote(context.peer())
+        with self._lock:
+            if admitted := len(self._running) < (limit := self._resources.limits.max_streams):
                 self._running[pipeline] = context
-            log.log(level, "%s began", peer)
-            yield from pipeline.run(requests)
-            if context.is_active():
-                code = StatusCode.OK
-        except grpc.RpcError:  # The client has gone.
-            pass
-        except Exception as error:
-            code, details = status_of(error)
-            if code == StatusCode.INTERNAL:
-                log.exception("%s met a fault", peer)
+        status = CANCELLED
+        try:
+            if admitted:
+                log.log(level, "%s began", peer)
+                status = yield from pipeline.run(requests)
+            else:
+                status = Status(StatusCode.RESOURCE_EXHAUSTED, f"already at the limit of {limit} streams")
+        except ServerError as error:  # Thrown in by `Encode`.
+            status = Status(error.code, str(error))
         finally:
             with self._lock:
                 self._running.pop(pipeline, None)
+            code, details = status if context.is_active() else CANCELLED
             self._resources.metrics.calls.labels(code.name).inc()
             summary = f"{pipeline.frames} frames, {pipeline.dropped} dropped: {code.name} {details}"
             log.log(logging.WARNING if details else level, "%s ended after %s", peer, summary.rstrip())

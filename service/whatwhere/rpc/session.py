@@ -68,7 +68,7 @@ class Session:
                         if self._outbox.answer(reply.codes):
                             self._lost_at = None
                             yield wire.unpack_codes(reply.codes)
-                    if self._outbox.ended and self._outbox.empty:
+                    if self._outbox.ended and self._outbox.empty and not self._closed.is_set():
                         break
                     error = ServerError("the server ended the stream early", StatusCode.UNAVAILABLE)
                 except grpc.RpcError as failure:

@@ -103,7 +103,10 @@ def _next_image(capture: cv2.VideoCapture, timeout: float) -> Image | None:
         size = [image.shape[1], image.shape[0]]
         stored_width = int(capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90)
         size[stored_width] = max(1, round(size[stored_width] * across / down))
-        image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+        if 0 < (spare := image.shape[1] - size[0]) <= 2:  # As for a file: so near square is only trimmed.
+            image = image[:, spare // 2 :][:, : size[0]].copy()
+        else:
+            image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
     return np.asarray(image, np.uint8)
 
 
