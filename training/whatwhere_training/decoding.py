@@ -35,7 +35,7 @@ def simple_cells(network: Network, frame: Image) -> Floats:
 
 @torch.no_grad()
 def decode_magnitudes(network: Network, what: Floats, where: Floats) -> Floats:
-    """Equation 8: from one frame's codes, each (channels, rows, columns), to a sheet of simple cells' magnitudes."""
+    """Equation 8: from one frame's codes, each (channels, rows, columns), to the simple cells' magnitudes."""
     geometry = network.settings.complex
     if what.shape != where.shape or what.ndim != 3 or len(what) != geometry.cells**2 or not what.size:
         raise Error(

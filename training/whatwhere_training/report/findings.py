@@ -96,7 +96,8 @@ def _from_history(checkpoint: Checkpoint) -> list[Check]:
             Check(
                 "A poor decoder",
                 last["decoder"] > _WORST_DECODER,
-                f"The {stage} decoder's relative squared error is {last['decoder']:.2f} (limit {_WORST_DECODER}).",
+                f"The {stage} decoder's relative squared error is {last['decoder']:.2f} "
+                f"(limit {_WORST_DECODER}).",
                 f"Lower {' and '.join(_ALPHAS[kind] for kind in prefixes)}, or train for more steps.",
             )
         )

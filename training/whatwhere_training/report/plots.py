@@ -27,13 +27,13 @@ def panels(
 
 
 def picture(axes: Axes, image: Any, title: str, **options: Any) -> None:
-    axes.imshow(image, **{"cmap": "gray", **options})
+    axes.imshow(np.asarray(image), **{"cmap": "gray", **options})
     axes.set_title(title, fontsize=10)
     axes.set_axis_off()
 
 
 def mosaic(axes: Axes, filters: Tensor, title: str, *, most: int = 20, signed: bool = True) -> None:
-    """A period's filters as they lie on the sheet, each at full contrast: the middle `most` × `most` of them."""
+    """A period's filters as they lie on the sheet, each at full contrast: the middle `most` × `most`."""
     cells, field = math.isqrt(len(filters)), filters.shape[-1]
     shown = min(cells, most)
     middle = slice((cells - shown) // 2, (cells + shown) // 2)
@@ -52,7 +52,7 @@ def orientation_map(axes: Axes, orientations: Tensor, windings: Tensor | None, t
     axes.figure.colorbar(axes.images[0], ax=axes, ticks=range(0, 181, 45), format="%d°", shrink=0.7)
     if windings is not None:
         for sign, colour in ((1, "white"), (-1, "black")):
-            rows, columns = (windings == sign).nonzero().T + 0.5
+            rows, columns = (windings == sign).nonzero().numpy().T + 0.5
             size = min(90, 2500 / len(orientations))
             axes.scatter(
                 columns, rows, size, facecolors="none", edgecolors=colour, linewidths=1.3, clip_on=False
@@ -61,7 +61,8 @@ def orientation_map(axes: Axes, orientations: Tensor, windings: Tensor | None, t
 
 def frequencies(axes: Any, orientation: Tensor, frequency: Tensor, title: str, colour: str) -> None:
     """Figure 6, on polar axes: the radius is the frequency, and the angle twice the orientation."""
-    axes.scatter(2 * orientation, frequency, min(16, 1 + 3000 / len(frequency)), colour, linewidths=0)
+    size = min(16, 1 + 3000 / len(frequency))
+    axes.scatter(2 * orientation.numpy(), frequency.numpy(), size, colour, linewidths=0)
     axes.set_thetagrids(range(0, 360, 90), [f"{angle}°" for angle in range(0, 180, 45)], fontsize=8)
     axes.set_rgrids([0.1, 0.2, 0.3, 0.4], fontsize=7)
     axes.set_ylim(0, 0.45)
@@ -111,8 +112,8 @@ def edge_responses(axes: Axes, tuning: Tuning, cells: Sequence[int], title: str)
         responses = tuning.responses[cell] / tuning.responses[cell].max()
         shown = responses > 0.2
         orientations = tuning.orientations[:, None].expand_as(responses)
-        area = responses[shown] ** 2 * 40
-        axes.scatter(tuning.positions[cell][shown], orientations[shown], area, f"C{number}", alpha=0.7, lw=0)
+        x, y, area = (values[shown].numpy() for values in (tuning.positions[cell], orientations, 40 * responses**2))
+        axes.scatter(x, y, area, f"C{number}", alpha=0.7, lw=0)
     axes.set(xlabel="edge's position (pixels)", ylabel="edge's orientation (°)", ylim=(-8, 183))
     axes.set_yticks(range(0, 181, 45))
     axes.set_title(title, fontsize=10)

@@ -50,8 +50,8 @@ def losses(checkpoint: Checkpoint) -> Section:
             )
         axes.legend(fontsize=8, loc="upper right")
     text = (
-        "Errors are squared, as a share of the target's energy: 1 is no better than silence. They should fall "
-        "and level off. The dotted lines are the share of cells that are on."
+        "Errors are squared, as a share of the target's energy: 1 is no better than silence. They should "
+        "fall and level off. The dotted lines are the share of cells that are on."
     )
     return Section("Loss curves", text, figure)
 
@@ -61,8 +61,8 @@ def simple_filters(network: Network) -> Section:
     plots.mosaic(left, bulk_filters(network.simple.decoder), "decoder")
     plots.mosaic(right, bulk_filters(network.simple.encoder.layer), "encoder")
     text = (
-        "One square for each cell of a period. The decoder's should be short stripes at many angles and scales. "
-        "The encoder's are finer and noisier, as they must also cancel their neighbours."
+        "One square for each cell of a period. The decoder's should be short stripes at many angles and "
+        "scales. The encoder's are finer and noisier, as they must also cancel their neighbours."
     )
     return Section("Simple cells' filters", text, figure)
 
@@ -70,17 +70,17 @@ def simple_filters(network: Network) -> Section:
 def gabor_fits(gabors: Gabors) -> Section:
     figure, (left, middle, right) = plots.panels(3)
     plots.mosaic(left, gabors.fitted, "fitted functions")
-    middle.hist(gabors.r_squared, bins=25, range=(0, 1), color=COLOURS["simple"])
+    middle.hist(gabors.r_squared.numpy(), bins=25, range=(0, 1), color=COLOURS["simple"])
     middle.axvline(GOOD_FIT, color="black", linestyle=":")
     middle.set(xlabel="R² of the fit", ylabel="cells")
     half = gabors.fitted.shape[-1] / 2
-    right.scatter(gabors.x, gabors.y, 8, COLOURS["simple"], linewidths=0)
+    right.scatter(gabors.x.numpy(), gabors.y.numpy(), 8, COLOURS["simple"], linewidths=0)
     right.set(
         xlim=(-half, half), ylim=(half, -half), aspect="equal", xlabel="centre within the field (pixels)"
     )
     text = (
-        f"{gabors.good_share:.0%} of the decoder's filters fit a Gabor function with R² ≥ {GOOD_FIT}. Their centres "
-        f"lie {gabors.off_centre.mean():.1f} pixels from the middle of their fields on average."
+        f"{gabors.good_share:.0%} of the decoder's filters fit a Gabor function with R² ≥ {GOOD_FIT}. Their "
+        f"centres lie {gabors.off_centre.mean():.1f} pixels from the middle of their fields on average."
     )
     return Section("Gabor fits", text, figure)
 
@@ -109,9 +109,9 @@ def frequencies(gabors: Gabors, pools: dict[str, Pools]) -> Section:
         plots.frequencies(axes, cells.orientation, cells.frequency, f"{kind} cells", COLOURS[kind])
     simple, what = (coverage(cells.orientation, cells.frequency) for cells in (gabors, pools["what"]))
     text = (
-        "The radius is the frequency in cycles a pixel, and the angle is twice the orientation. A complex cell "
-        "takes the mean of the simple cells that it pools. Dots should go all the way round: the evenness of "
-        f"orientations, where 1 is the most, is {simple['evenness']:.2f} for simple cells and "
+        "The radius is the frequency in cycles a pixel, and the angle is twice the orientation. A complex "
+        "cell takes the mean of the simple cells that it pools. Dots should go all the way round: the "
+        f"evenness of orientations, where 1 is the most, is {simple['evenness']:.2f} for simple cells and "
         f"{what['evenness']:.2f} for what cells."
     )
     return Section("Frequency and orientation", text, figure)
@@ -122,10 +122,11 @@ def complex_cells(pools: dict[str, Pools]) -> Section:
     for axes, (kind, pool) in zip(row, pools.items(), strict=True):
         plots.line_plots(axes, pool, plots.evenly(len(pool.weights), 36), f"{kind} cells", [COLOURS[kind]])
     text = (
-        "A square for each of some complex cells, with a line at the place and orientation of each simple cell "
-        "that it pools, darker for a stronger connection. A what cell should gather parallel lines over a range "
-        "of places. The median agreement of orientations within a pool, from 0 to 1, is "
-        f"{pools['what'].agreement.median():.2f} for what and {pools['where'].agreement.median():.2f} for where."
+        "A square for each of some complex cells, with a line at the place and orientation of each simple "
+        "cell that it pools, darker for a stronger connection. A what cell should gather parallel lines "
+        "over a range of places. The median agreement of orientations within a pool, from 0 to 1, is "
+        f"{pools['what'].agreement.median():.2f} for what and {pools['where'].agreement.median():.2f} for "
+        "where."
     )
     return Section("Complex cells", text, figure)
 
@@ -138,8 +139,8 @@ def edges(network: Network) -> Section:
         plots.edge_responses(axes, tuning, plots.typical_cells(tuning), f"{kind} cells")
         if len(tuning.units):
             text += (
-                f" The median {kind} cell gives half its peak or more over {tuning.position_range.median():.0f} "
-                f"pixels and {tuning.orientation_range.median():.0f}°."
+                f" The median {kind} cell gives half its peak or more over "
+                f"{tuning.position_range.median():.0f} pixels and {tuning.orientation_range.median():.0f}°."
             )
         else:
             text += f" No {kind} cell responds."
@@ -153,8 +154,9 @@ def shifts(activity: Activity) -> Section:
     axes.set(xlabel="diagonal shift (pixels)", ylabel="similarity")
     axes.legend()
     text = (
-        "The cosine between the codes of a picture and of its shifted copy, after subtracting the mean code. "
-        "What should fall slowly and where quickly. Blurring alone would also score well here."
+        "The cosine between the codes of a picture and of its shifted copy, after subtracting the mean "
+        "code. The what code's should fall slowly and the where code's quickly. Blurring alone would also "
+        "score well here."
     )
     return Section("Similarity against shift", text, figure)
 
@@ -177,8 +179,8 @@ def reconstructions(network: Network, gray: Image) -> Section:
     plots.picture(bottom[1], abs(cells), "simple cells' magnitudes", **scale)
     plots.picture(bottom[2], magnitudes, f"from what and where{_error(magnitudes, abs(cells))}", **scale)
     text = (
-        "Decoded from the encoders' own outputs, with relative squared errors. What and where carry only the "
-        "simple cells' magnitudes, so the top right picture takes its signs from the simple cells."
+        "Decoded from the encoders' own outputs, with relative squared errors. What and where carry only "
+        "the simple cells' magnitudes, so the top right picture takes its signs from the simple cells."
     )
     return Section("Reconstructions", text, figure)
 
