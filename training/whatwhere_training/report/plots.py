@@ -112,7 +112,9 @@ def edge_responses(axes: Axes, tuning: Tuning, cells: Sequence[int], title: str)
         responses = tuning.responses[cell] / tuning.responses[cell].max()
         shown = responses > 0.2
         orientations = tuning.orientations[:, None].expand_as(responses)
-        x, y, area = (values[shown].numpy() for values in (tuning.positions[cell], orientations, 40 * responses**2))
+        x, y, area = (
+            values[shown].numpy() for values in (tuning.positions[cell], orientations, 40 * responses**2)
+        )
         axes.scatter(x, y, area, f"C{number}", alpha=0.7, lw=0)
     axes.set(xlabel="edge's position (pixels)", ylabel="edge's orientation (°)", ylim=(-8, 183))
     axes.set_yticks(range(0, 181, 45))

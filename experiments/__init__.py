@@ -1,0 +1,1 @@
+"""The paper's experiments. Each is `python -m experiments.NAME DATA -o DIR`: see docs/paper.md."""
