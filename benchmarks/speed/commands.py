@@ -12,6 +12,7 @@ import torch
 
 from benchmarks.speed.timing import race, table
 from whatwhere_training.geometry import Geometry
+from whatwhere_training.hardware import training_precision
 from whatwhere_training.local import LocallyConnected
 
 _FIRST_CODE = "import numpy, whatwhere; whatwhere.load({!r}).encode(numpy.zeros((480, 640, 3), 'uint8'))"
@@ -62,17 +63,25 @@ def run_layers(threads: int) -> None:
         "4× over-complete, period 8": Geometry(field=16, period=8, density=2),
         "convolution, 16 maps": Geometry(field=9, period=1, density=4),
     }
-    rows = ([name, *_layer_times(geometry).values()] for name, geometry in geometries.items())
-    title = f"a layer, its adjoint and both gradients on 24 crops of 80×80, float32, {threads} thread(s), ms"
-    table(title, ["geometry", "whatwhere", "dense strided Conv"], rows)
+    precisions = dict.fromkeys(
+        [training_precision(torch.device("cpu"), bfloat16=True) or torch.float32, torch.float32]
+    )
+    rows = (
+        [name, str(precision).removeprefix("torch."), *_layer_times(geometry, precision).values()]
+        for precision in precisions
+        for name, geometry in geometries.items()
+    )
+    title = f"a layer, its adjoint and their gradients on 24 crops of 80×80, {threads} thread(s), ms"
+    table(title, ["geometry", "precision", "whatwhere", "dense strided Conv"], rows)
 
 
-def _layer_times(geometry: Geometry) -> dict[str, float]:
+def _layer_times(geometry: Geometry, precision: torch.dtype) -> dict[str, float]:
     layer, images = LocallyConnected(geometry), torch.randn(80, 80, 24)
+    layer.precision = precision
     torch.nn.init.normal_(layer.filters)
     side = geometry.period - geometry.stride + geometry.field
-    kernel = torch.randn(geometry.cells**2, 1, side, side, requires_grad=True)
-    padded = torch.randn(24, 1, *[80 + side - geometry.period] * 2)
+    kernel = torch.randn(geometry.cells**2, 1, side, side, dtype=precision, requires_grad=True)
+    padded = torch.randn(24, 1, *[80 + side - geometry.period] * 2, dtype=precision)
 
     def ours() -> None:
         linear = layer.linear_map(images)

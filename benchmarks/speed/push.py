@@ -28,7 +28,7 @@ print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) /
 def peak_rate() -> float:
     """Multiply-adds a millisecond of a large MatMul in ONNX Runtime, on one core."""
     model = onnx.parser.parse_model(
-        '<ir_version: 8, opset_import: ["": 18]> g (float[768, 768] x) => (float[768, 768] y) {y = MatMul(x, w)}'
+        '<ir_version: 8, opset_import: ["": 18]> g (float[768, 768] x) => (float[a, b] y) {y = MatMul(x, w)}'
     )
     square = np.random.default_rng(0).random((768, 768), np.float32)
     model.graph.initializer.append(onnx.numpy_helper.from_array(square, "w"))

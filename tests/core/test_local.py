@@ -85,7 +85,7 @@ def test_a_non_periodic_layer_has_a_unit_for_each_cell():
 
 @pytest.mark.parametrize("period", [1, 20, 23])
 def test_a_large_image_is_not_unfolded(period):
-    tiling = choose_tiling(Geometry(field=20, period=period), 1080, 1920, 1, repeating=True)
+    tiling = choose_tiling(Geometry(field=20, period=period), 1080, 1920, 1, torch.float32, repeating=True)
     assert (tiling.window / tiling.step) ** 2 < 20  # Unfolding makes 400 copies.
 
 

@@ -17,6 +17,7 @@ from whatwhere_training.geometry import Geometry
 
 # In multiply-adds: copying one input into a window, and laying out one weight.
 _COPY_COST = 40
+_BFLOAT16_COPY_COST = 120  # Products are three times as quick there, and copies hardly quicker.
 _WEIGHT_COST = 16
 
 
@@ -49,10 +50,11 @@ class Tiling:
         geometry, side = self.geometry, self.blocks * self.cells
         return -(-geometry.sheet_length(self.height) // side), -(-geometry.sheet_length(self.width) // side)
 
-    def cost(self, batch: int) -> int:
+    def cost(self, batch: int, dtype: torch.dtype) -> int:
         uses = self.tiles[0] * self.tiles[1] * batch
         outputs = self.cells**2
-        return (self.blocks * self.window) ** 2 * ((outputs + _COPY_COST) * uses + _WEIGHT_COST * outputs)
+        copying = _BFLOAT16_COPY_COST if dtype == torch.bfloat16 else _COPY_COST
+        return (self.blocks * self.window) ** 2 * ((outputs + copying) * uses + _WEIGHT_COST * outputs)
 
     def canvas(self, like: Tensor) -> tuple[Tensor, Tensor]:
         """The place of the input in a zero border, and every block's window, as views of one tensor."""
@@ -68,7 +70,9 @@ class Tiling:
 
 
 @cache
-def choose_tiling(geometry: Geometry, height: int, width: int, batch: int, *, repeating: bool) -> Tiling:
+def choose_tiling(
+    geometry: Geometry, height: int, width: int, batch: int, dtype: torch.dtype, *, repeating: bool
+) -> Tiling:
     """The cheapest tiling. Tiles share weights, so unless these are `repeating` one tile covers the input."""
     per_period = geometry.period // geometry.stride
     covering = geometry.sheet_length(max(height, width)) // geometry.depth
@@ -77,7 +81,7 @@ def choose_tiling(geometry: Geometry, height: int, width: int, batch: int, *, re
         options.append(Tiling(geometry, height, width, sites, -(-covering // sites)))
         if repeating and (per_period % sites == 0 or sites % per_period == 0):
             options.append(Tiling(geometry, height, width, sites, max(1, per_period // sites)))
-    return min(options, key=lambda tiling: tiling.cost(batch))
+    return min(options, key=lambda tiling: tiling.cost(batch, dtype))
 
 
 class _Cut(torch.autograd.Function):

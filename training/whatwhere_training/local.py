@@ -57,9 +57,10 @@ class LocallyConnected(nn.Module):
         height, width, batch = like.shape
         if self._on_crop and (height, width) != (self.crop, self.crop):
             raise ValueError(f"in training mode the input must be {self.crop} square; call eval() first")
-        tiling = choose_tiling(self.geometry, height, width, batch, repeating=not self._on_crop)
+        dtype = self.precision or self.filters.dtype
+        tiling = choose_tiling(self.geometry, height, width, batch, dtype, repeating=not self._on_crop)
         side = tiling.blocks * tiling.cells
-        return LocalMap(self.filters, self._units(side, side), tiling, self.precision or self.filters.dtype)
+        return LocalMap(self.filters, self._units(side, side), tiling, dtype)
 
     def per_cell(self, values: Tensor, sheets: Tensor) -> Tensor:
         """Lay out (unit, map) values so that they line up with this layer's output."""
