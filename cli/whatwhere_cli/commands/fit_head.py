@@ -42,4 +42,4 @@ def run(arguments: argparse.Namespace) -> None:
     confusion = arguments.output.with_suffix(".confusion.csv")
     fitted.scores.write_confusion(confusion)
     print(fitted.scores.table())
-    print(f"wrote {arguments.output} (C = {fitted.c:g}) and {confusion}")
+    print(f"wrote {arguments.output} and {confusion}")

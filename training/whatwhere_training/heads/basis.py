@@ -1,12 +1,12 @@
-"""The same linear problem in fewer dimensions: n examples span at most n, however many features they have."""
+"""Linear problems in their dual form: n examples span at most n dimensions, whatever their length."""
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import eigh
 
 from whatwhere.codes import Floats
 
-_JITTER = 1e-3
-"""Keeps the Gram matrix of like frames positive definite; far weaker than any penalty that is tried."""
+_NOISE = 1e-6
+"""Eigenvalues below this share of the largest are float32's rounding."""
 
 
 def centre(features: Floats) -> tuple[Floats, float]:
@@ -19,19 +19,21 @@ def centre(features: Floats) -> tuple[Floats, float]:
 
 
 class Basis:
-    """Coordinates with the inner products of the centred features, which it takes over and changes."""
+    """The principal components of some examples, from their Gram matrix."""
 
-    def __init__(self, features: Floats) -> None:
-        self._mean, self._scale = centre(features)
-        self._features = self.coordinates = features
-        if features.shape[1] > len(features):
-            gram = (features @ features.T).astype(np.float64)
-            gram[np.diag_indices_from(gram)] += _JITTER
-            self.coordinates = cholesky(gram.T, lower=True, overwrite_a=True).astype(np.float32, order="C")
+    def __init__(self, gram: Floats) -> None:
+        values, vectors = eigh(gram, driver="evd", check_finite=False)
+        kept = max(1, np.count_nonzero(values > _NOISE * max(values[-1], 1)))
+        self.values, self.vectors = np.maximum(values[-kept:], _NOISE), vectors[:, -kept:]
 
-    def restore(self, weights: Floats, bias: Floats) -> tuple[Floats, Floats]:
-        """From a linear layer on the coordinates to the same on the features as they were given."""
-        if self.coordinates is not self._features:
-            weights = solve_triangular(self.coordinates, weights.T, lower=True, trans="T").T @ self._features
-        weights = weights / self._scale
-        return weights, bias - weights @ self._mean
+    def spreads(self, shrinkage: float) -> Floats:
+        """Of the components once those above `shrinkage` are evened out. The total variance stays 1."""
+        variances = self.values / (self.values + np.float32(shrinkage))
+        return np.sqrt(variances * (len(self.vectors) / variances.sum()))
+
+    def coordinates(self, shrinkage: float) -> Floats:
+        return np.multiply(self.vectors, self.spreads(shrinkage), order="C")
+
+    def dual(self, weights: Floats, shrinkage: float) -> Floats:
+        """From weights on the coordinates to weights on the inner products with the examples."""
+        return (weights * (self.spreads(shrinkage) / self.values)) @ self.vectors.T

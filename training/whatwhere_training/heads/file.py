@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import onnx
 from numpy.typing import ArrayLike
 
 from whatwhere.atomic import replacing
@@ -72,3 +73,17 @@ def check_destination(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path.parent, os.W_OK):
         raise Error(f"cannot write to the folder {path.parent}")
+
+
+def rename_labels(path: Path, names: Sequence[str]) -> list[str]:
+    """Returns the labels as they were."""
+    fields = open_onnx(path, kind="head", format_version=FORMAT_VERSION, threads=1).metadata
+    labels = fields["labels"]
+    if len(names) != len(labels) or len(set(names)) < len(names) or not all(map(str.strip, names)):
+        raise Error(f"give {len(labels)} different names, for {', '.join(labels)} in that order")
+    del fields["hash"]
+    file = onnx.load_from_string(path.read_bytes())
+    onnx.helper.set_model_props(file, {METADATA_KEY: describe(**fields | {"labels": list(names)})})
+    with replacing(path) as partial:
+        partial.write_bytes(stamp(file.SerializeToString()))
+    return labels

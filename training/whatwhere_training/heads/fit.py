@@ -10,7 +10,7 @@ from whatwhere_training.heads.clips import Clip, labels_of, validation_groups
 from whatwhere_training.heads.encoding import balance, read_out, sample_axes
 from whatwhere_training.heads.examples import Examples
 from whatwhere_training.heads.file import write_head
-from whatwhere_training.heads.logistic import fit_logistic
+from whatwhere_training.heads.logistic import Regularisation, fit_logistic
 from whatwhere_training.heads.scores import Scores
 from whatwhere_training.heads.search import SCALES, Choice, Search, describe
 from whatwhere_training.heads.takes import sample
@@ -19,7 +19,7 @@ from whatwhere_training.heads.takes import sample
 @dataclass(frozen=True)
 class Fitted:
     choice: Choice
-    c: float
+    regularisation: Regularisation
     scores: Scores
 
 
@@ -56,6 +56,7 @@ def fit_head(
 
     factors = balance(table, choice.readout.blocks(model.network.channels))
     fit = fit_logistic(table, targets)
+    tell(f"chose C = {fit.regularisation.c:g} and whitening shrinkage {fit.regularisation.shrinkage:g}")
     write_head(
         path,
         model,
@@ -66,4 +67,4 @@ def fit_head(
         axes=axes,
         size=choice.size,
     )
-    return Fitted(choice, fit.c, Scores(labels, targets, fit.held_out_scores))
+    return Fitted(choice, fit.regularisation, Scores(labels, targets, fit.held_out_scores))

@@ -1,72 +1,96 @@
-"""Logistic regression, with its penalty chosen and its probabilities calibrated on held-out groups."""
+"""Logistic regression, with its regularisation chosen and its probabilities calibrated on held-out groups."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from whatwhere.codes import Floats
-from whatwhere_training.heads.basis import Basis
-from whatwhere_training.heads.validation import Mask, Targets, balanced
+from whatwhere_training.heads.basis import Basis, centre
+from whatwhere_training.heads.validation import Indices, Targets, balanced
 
-STRONGEST, USUAL, WEAKEST = 0.1, 30.0, 10000.0
-"""scikit-learn's C, for features of total variance 1 and one example a group."""
 _ENOUGH_GROUPS = 500
-"""More folds than it takes to hold out so many groups would hardly change the choice of C."""
+"""More folds than it takes to hold out so many groups would hardly change what is chosen."""
+_MOST_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Regularisation:
+    shrinkage: float = 1.0
+    """Of the whitening that comes first: a low value whitens fully, and a high one not at all."""
+    c: float = 10.0
+    """scikit-learn's C, for features of total variance 1."""
 
 
 @dataclass(frozen=True)
 class Classifier:
     weights: Floats
     bias: Floats
-    c: float
+    regularisation: Regularisation
     held_out_scores: Floats
     """Each example's calibrated scores from a fit that did not see its group; zero if there was none."""
 
 
 def fit_logistic(features: Floats, targets: Targets) -> Classifier:
     """Every label counts the same, however many examples it has. `features` is overwritten."""
-    basis = Basis(features)
-    fits: dict[tuple[int, float], tuple[Floats, Floats]] = {}
+    mean, scale = centre(features)
+    gram = features @ features.T
+    folds = targets.folds
+    seen = np.cumsum([len(np.unique(targets.groups[held])) for held in folds])
+    trial = min(int(np.searchsorted(seen, _ENOUGH_GROUPS)) + 1, len(folds))
 
-    def scores(c: float, folds: list[Mask]) -> Floats:
-        result = np.zeros((len(features), targets.labels.max() + 1), np.float32)
-        for number, held in enumerate(folds):
-            if (number, c) not in fits:
-                fits[number, c] = _solve(basis.coordinates, targets, ~held, c)
-            weights, bias = fits[number, c]
-            result[held] = basis.coordinates[held] @ weights.T + bias
+    @lru_cache(maxsize=trial)
+    def basis(fold: int) -> Basis:
+        return Basis(gram[np.ix_(~folds[fold], ~folds[fold])])
+
+    @cache
+    def fold_scores(fold: int, regularisation: Regularisation) -> Floats:
+        held = folds[fold]
+        dual, bias = _solve(basis(fold), targets.labels[~held], regularisation)
+        return gram[np.ix_(held, ~held)] @ dual.T + bias
+
+    def scores(regularisation: Regularisation, count: int) -> Floats:
+        result = np.zeros((len(gram), targets.labels.max() + 1), np.float32)
+        for fold in range(count):
+            result[folds[fold]] = fold_scores(fold, regularisation)
         return result
 
-    c, factor = USUAL, 1.0
-    if targets.folds:
-        seen = np.cumsum([len(np.unique(targets.groups[held])) for held in targets.folds])
-        trial = targets.folds[: np.searchsorted(seen, _ENOUGH_GROUPS) + 1]
-        judged = np.any(trial, 0) & targets.real
+    def loss(regularisation: Regularisation) -> float:
+        judged = np.any(folds[:trial], 0) & targets.real
+        return targets.calibrate(scores(regularisation, trial), judged)[1].sum()
 
-        def loss(c: float) -> float:
-            return targets.calibrate(scores(c, trial), judged)[1].sum()
-
-        for step in (10, 1 / 10):
-            while WEAKEST >= c * step >= STRONGEST and loss(c * step) < 0.995 * loss(c):
-                c = round(c * step, 6)
-        factor, _ = targets.calibrate(scores(c, targets.folds), targets.held_out)
-    weights, bias = basis.restore(*_solve(basis.coordinates, targets, np.ones(len(features), bool), c))
-    return Classifier(factor * weights, factor * bias, c, factor * scores(c, targets.folds))
+    best = _descend(loss) if folds else Regularisation()
+    held_out = scores(best, len(folds))
+    factor = targets.calibrate(held_out, targets.held_out)[0] if folds else 1.0
+    basis.cache_clear()
+    dual, bias = _solve(Basis(gram), targets.labels, best)
+    weights = factor / scale * dual @ features
+    return Classifier(weights, factor * bias - weights @ mean, best, factor * held_out)
 
 
-def _solve(coordinates: Floats, targets: Targets, used: Mask, c: float) -> tuple[Floats, Floats]:
-    labels = targets.labels[used]
-    # The frames of one clip are little more evidence than one of them.
-    evidence = len(np.unique(targets.groups)) / len(targets.groups)
-    regression = LogisticRegression(C=c * evidence, tol=3e-5, max_iter=150)
+def _descend(loss: Callable[[Regularisation], float]) -> Regularisation:
+    """Step each setting up or down for as long as the loss falls."""
+    best = Regularisation()
+    for name, step in (("shrinkage", 5), ("shrinkage", 1 / 5), ("c", 10), ("c", 1 / 10)):
+        for _ in range(_MOST_STEPS):
+            other = replace(best, **{name: round(getattr(best, name) * step, 9)})
+            if loss(other) > 0.995 * loss(best):
+                break
+            best = other
+    return best
+
+
+def _solve(basis: Basis, labels: Indices, regularisation: Regularisation) -> tuple[Floats, Floats]:
+    regression = LogisticRegression(C=regularisation.c, tol=3e-5, max_iter=100)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Held-out loss judges the fit as it stands.
         warnings.filterwarnings("ignore", "The number of unique classes")  # Few examples a label are fine.
-        regression.fit(coordinates[used], labels, sample_weight=balanced(labels))
-    weights, bias = regression.coef_, regression.intercept_
+        regression.fit(basis.coordinates(regularisation.shrinkage), labels, sample_weight=balanced(labels))
+    weights, bias = regression.coef_.astype(np.float32), regression.intercept_.astype(np.float32)
     if len(weights) == 1:  # With two labels, scikit-learn keeps only the difference of their scores.
         weights, bias = np.concatenate([-weights, weights]) / 2, np.concatenate([-bias, bias]) / 2
-    return weights.astype(np.float32), bias.astype(np.float32)
+    return basis.dual(weights, regularisation.shrinkage), bias

@@ -1,4 +1,4 @@
-"""A quick judge of read-outs: kernel ridge regression, whose leave-one-group-out scores have a closed form."""
+"""A quick judge of read-outs: ridge regression, whose leave-one-group-out scores have a closed form."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -7,7 +7,7 @@ from whatwhere.codes import Floats
 from whatwhere_training.heads.basis import centre
 from whatwhere_training.heads.validation import Doubles, Targets, balanced
 
-PENALTY = 0.4
+PENALTY = 1.0
 
 
 def held_out_scores(features: Floats, targets: Targets) -> Floats:
@@ -17,17 +17,9 @@ def held_out_scores(features: Floats, targets: Targets) -> Floats:
     """
     centre(features)
     wanted = np.eye(targets.labels.max() + 1, dtype=np.float32)[targets.labels]
-    wanted -= wanted.mean()
     weights = balanced(targets.labels)
     gram = features @ features.T
-    # Among many labels, a linear least-squares fit lets some mask others, as logistic regression does not.
-    # A wide Gaussian kernel cures that, and so ranks read-outs much as logistic regression would.
-    halves = gram.diagonal() / 2
-    gram -= halves
-    gram -= halves[:, None]
-    gram *= 0.5
-    np.exp(gram, out=gram)
-    gram *= 2.5  # Which brings the variance back to about 1.
+    gram += 1  # The intercept.
     _, counts = np.unique(targets.groups, return_counts=True)
     gram[np.diag_indices_from(gram)] += PENALTY / weights
     factor, _ = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
@@ -40,4 +32,9 @@ def held_out_scores(features: Floats, targets: Targets) -> Floats:
 
 
 def held_out_losses(features: Floats, targets: Targets) -> Doubles:
-    return targets.calibrate(held_out_scores(features, targets), targets.held_out)[1]
+    scores = held_out_scores(features, targets)
+    # Least squares lets labels of wide scores mask the others, as logistic regression would not.
+    weights = balanced(targets.labels)
+    scores -= np.average(scores, 0, weights)
+    scores /= np.sqrt(np.average(scores**2, 0, weights)) + 1e-6
+    return targets.calibrate(scores, targets.held_out)[1]
