@@ -6,6 +6,7 @@ Prints a JSON line for each frame or, on a terminal, a live summary.
 import argparse
 import json
 import math
+import os
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -49,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # A failed handshake is in our error's one line.
     from whatwhere.rpc.client import Client
     from whatwhere.rpc.security import find_token
     from whatwhere.video.live import is_live
