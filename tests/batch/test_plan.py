@@ -1,3 +1,5 @@
+import os
+
 import cv2
 import numpy as np
 import PIL.Image
@@ -6,6 +8,8 @@ import pytest
 from tests.video.media import pan
 from whatwhere import Error, read_codes
 from whatwhere.batch.jobs import plan
+from whatwhere.batch.settings import Settings, resolve
+from whatwhere.batch.survey import survey
 
 
 def save(folder, names, *, size=(8, 8), make=None):
@@ -62,3 +66,20 @@ def test_our_own_overlays_are_not_inputs(tmp_path):
     (tmp_path / "a.mp4.overlay.webm").touch()
     with pytest.raises(Error, match="found no video"):
         plan([tmp_path], tmp_path, "auto")
+
+
+def test_a_folder_that_cannot_be_listed_is_reported_and_the_run_goes_on(tmp_path, monkeypatch):
+    save(tmp_path / "in/closed", "a.png")
+    save(tmp_path / "in/open", "a.png")
+    scandir = os.scandir
+
+    def guarded(folder):  # Permissions would not stop the root user, whom containers run as.
+        if str(folder).endswith("closed"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    jobs = plan([tmp_path / "in"], tmp_path / "out", "auto")
+    assert {job.name for job in jobs} == {"closed", "open/a.png"}
+    with pytest.raises(Error, match="closed: Permission denied"):
+        survey(jobs[0], resolve(Settings()), False, None)

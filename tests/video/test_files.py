@@ -121,18 +121,19 @@ def test_pixels_are_made_square(files, tmp_path, width):
     assert np.median(cv2.absdiff(next(video.read(path)).image, expected)) < 2
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_rotation_and_pixel_shape_are_applied_together(files, tmp_path, turns):
+@pytest.mark.parametrize("mirror", [1, -1])
+@pytest.mark.parametrize(("cos", "sin"), [(1, 0), (0, 1), (-1, 0), (0, -1)])
+def test_rotation_mirroring_and_pixel_shape_are_applied_together(files, tmp_path, cos, sin, mirror):
     wide = ffmpeg(f"-i {files / 'a.mp4'} -c copy -aspect 3", tmp_path / "wide.mp4")
     # ffmpeg's way to write a rotation changes between releases, so the track's matrix is set here.
-    cos, sin = [(1, 0), (0, 1), (-1, 0), (0, -1)][turns]
-    matrix = np.array([cos << 16, sin << 16, 0, -sin << 16, cos << 16, 0, 0, 0, 1 << 30], ">i4")
+    matrix = np.array([cos, sin, 0, -sin * mirror, cos * mirror, 0, 0, 0, 1 << 14]) << 16
     content = bytearray(wide.read_bytes())
-    content[content.rindex(b"tkhd") + 44 : content.rindex(b"tkhd") + 80] = matrix.tobytes()
+    content[content.rindex(b"tkhd") + 44 : content.rindex(b"tkhd") + 80] = matrix.astype(">i4").tobytes()
     (tmp_path / "turned.mp4").write_bytes(content)
-    upright, turned = (next(video.read(tmp_path / name)).image for name in ("wide.mp4", "turned.mp4"))
-    assert upright.shape == (64, 192, 3)
-    np.testing.assert_allclose(turned, np.rot90(upright, -turns), atol=2)
+    expected = next(video.read(wide)).image[::mirror]
+    assert expected.shape == (64, 192, 3)
+    turned = next(video.read(tmp_path / "turned.mp4")).image
+    np.testing.assert_allclose(turned, np.rot90(expected, -round(np.arctan2(sin, cos) / (np.pi / 2))), atol=2)
 
 
 @pytest.mark.parametrize(

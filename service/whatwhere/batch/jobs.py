@@ -96,7 +96,7 @@ def sweep(jobs: Iterable[Job]) -> None:
 
 
 def _jobs(path: Path, folder: Path, images: str) -> Iterator[Job]:
-    files = find([path])
+    files = find([path], keep_unreadable=True)
     if not path.is_dir():
         yield Job(path, path.name, folder)
         return

@@ -1,5 +1,6 @@
 """A video of the source beside its what and where codes, with its label, that plays in a browser."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -24,7 +25,6 @@ SIZE = 480
 MAX_FPS = 30.0
 MAX_HOLD = 60.0
 """Seconds for which one frame is shown at most, should a file's clock jump."""
-_WEBM_VP8 = int.from_bytes(b"VP80", "little")
 
 
 def write_overlay(job: Job, recipe: Recipe, threads: int, progress: Callable[[int], object]) -> None:
@@ -39,7 +39,7 @@ def write_overlay(job: Job, recipe: Recipe, threads: int, progress: Callable[[in
     first = next(pictures)
     with replacing(job.output(OVERLAY)) as partial:
         named = Path(f"{partial}.webm")  # OpenCV chooses the container by the name.
-        writer = cv2.VideoWriter(bytes(named), cv2.CAP_FFMPEG, _WEBM_VP8, fps, first.shape[1::-1])  # type: ignore[call-overload]
+        writer = _open_writer(named, fps, first.shape[1::-1])
         try:
             if not writer.isOpened():
                 raise Error("OpenCV cannot write the overlay: the folder is closed, or it lacks VP8")
@@ -56,6 +56,18 @@ def write_overlay(job: Job, recipe: Recipe, threads: int, progress: Callable[[in
         finally:
             writer.release()
             named.unlink(missing_ok=True)
+
+
+def _open_writer(path: Path, fps: float, size: tuple[int, ...]) -> cv2.VideoWriter:
+    """Past its own log, OpenCV prints that WebM has no tag for VP8. WebM needs none, so that is hidden."""
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        return cv2.VideoWriter(bytes(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"VP80"), fps, size)  # type: ignore[call-overload]
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def _pictures(job: Job, recipe: Recipe, threads: int, stored: CodeFile) -> Iterator[Image]:

@@ -53,6 +53,7 @@ def extract(
         todo.sort(key=lambda estimate: -estimate.effort)
         with _Bar(todo, 1 + settings.overlay, quiet) as bar:
             if cluster and todo:
+                pool.close()
                 results = cluster.run([estimate.job for estimate in todo], recipe, ray, cores)
             else:
                 results = pool.run(process, _calls(todo, recipe, cores), bar.advance)

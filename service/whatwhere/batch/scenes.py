@@ -14,8 +14,6 @@ FLASH = 2
 """A picture that comes back after this many frames, or fewer, has not changed."""
 REACH = 6
 """A frame's change is judged against that of so many frames on each side."""
-MARGIN = 0.2
-"""By how much a cut stands out from them. A cosine has no unit, so this suits any model."""
 
 
 class ChangeMeter:
@@ -44,4 +42,7 @@ def number_scenes(change: Floats) -> NDArray[np.int32]:
     windows = sliding_window_view(np.pad(change, REACH), 2 * REACH + 1)
     usual = np.sort(windows)[:, -3]  # Above it may lie the frame itself and one other cut.
     peaks = (change > windows[:, REACH - 1]) & (change >= windows[:, REACH + 1])
-    return np.cumsum(peaks & (change > usual + MARGIN), dtype=np.int32)
+    # Cosines have no unit, so these suit any model.
+    halved = (1 - change < (1 - usual) / 2) & (change > usual + 0.1)  # The likeness to the frames before.
+    jumped = change > 4 * usual + 0.2  # A jump cut in a steady shot keeps the background.
+    return np.cumsum(peaks & (halved | jumped), dtype=np.int32)

@@ -1,7 +1,8 @@
 """What a run is asked to do, and the part of it that its output records."""
 
 import math
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from whatwhere.embedding import embed
 from whatwhere.errors import Error
 from whatwhere.frames import Size
 from whatwhere.model import Model, load
+from whatwhere.network import SHIPPED, locate
 from whatwhere.onnx_file import CPU
 from whatwhere.video.frame import DEFAULT_FPS
 from whatwhere.video.span import Span
@@ -45,6 +47,7 @@ class Settings:
     def __post_init__(self) -> None:
         Span(self.start, self.end, self.rate)
         outputs = choose_outputs(self.outputs)
+        object.__setattr__(self, "outputs", tuple(sorted(outputs)))  # A list could not be hashed.
         if "prediction" in outputs and self.head is None:
             raise Error("the prediction output needs a head")
         if self.parquet and "embedding" not in outputs:
@@ -65,7 +68,7 @@ class Settings:
     @property
     def codes(self) -> list[str]:
         """The codes to store. A head's probabilities always are."""
-        return [name for name in CODES if name in choose_outputs(self.outputs)]
+        return [name for name in CODES if name in self.outputs]
 
 
 @dataclass(frozen=True)
@@ -111,8 +114,11 @@ def resolve(settings: Settings) -> Recipe:
     stream = model.stream(size=settings.size)
     channels, width = model.network.channels, 2 if settings.precision == "float16" else 4
     embedding = len(embed(np.ones((channels, 1, 1), np.float32))) if "embedding" in settings.codes else 0
+    # A worker on another node has another current folder.
+    path = locate(settings.model)
+    name = settings.model if path.parent == SHIPPED and path.stem == settings.model else str(path.absolute())
     return Recipe(
-        settings,
+        replace(settings, model=name, head=settings.head and os.path.abspath(settings.head)),
         model.hash,
         model.head_hash or "",
         model.labels,

@@ -11,12 +11,12 @@ from whatwhere.batch.provenance import finished
 from whatwhere.batch.settings import Recipe
 from whatwhere.frames import working_shape
 from whatwhere.video.decoder import Decoder, Outline
-from whatwhere.video.paths import is_image
+from whatwhere.video.paths import is_image, listing
 from whatwhere.video.sources import check_file
 from whatwhere.video.still import explained
 
 _FILE_BYTES = 16_000  # HDF5's own structures, and the small files beside it.
-_OVERLAY_BYTES = 10_000  # A frame.
+_OVERLAY_BYTES = 15_000  # A frame.
 _DECODED_PER_ENCODED = 8  # About how many pixels are decoded in the time that one is encoded.
 
 
@@ -32,6 +32,8 @@ class Estimate:
 def survey(job: Job, recipe: Recipe, recount: bool, _progress: object) -> Estimate | Outcome:
     """An outcome if there is nothing to do."""
     settings = recipe.settings
+    if job.files[0].is_dir():
+        listing(job.source)  # It raises the reason why the plan could not look inside.
     check_file(job.files[0])
     header = finished(job, recipe)
     if header and not missing(job, recipe):
@@ -42,7 +44,9 @@ def survey(job: Job, recipe: Recipe, recount: bool, _progress: object) -> Estima
     positions = math.ceil(height / recipe.period) * math.ceil(width / recipe.period)
     row = 0 if header else recipe.bytes_per_frame + positions * recipe.bytes_per_position
     effort = frames * height * width + outline.frames * outline.height * outline.width / _DECODED_PER_ENCODED
-    return Estimate(job, frames, _FILE_BYTES + frames * (row + settings.overlay * _OVERLAY_BYTES), effort)
+    written = _FILE_BYTES + frames * (row + settings.overlay * _OVERLAY_BYTES)
+    replaced = job.output().stat().st_size if header is None and job.output().is_file() else 0
+    return Estimate(job, frames, max(0, written - replaced), effort)
 
 
 def _outline(job: Job, fps: float, recount: bool) -> Outline:

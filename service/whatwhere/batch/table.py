@@ -37,6 +37,8 @@ def check_place(folder: Path, recipe: Recipe) -> None:
 
 def write_table(folder: Path, recipe: Recipe, without: set[Path]) -> None:
     """Every code file of this recipe goes in, earlier runs' too, so that the old table's rows are kept."""
+    for left_by_a_kill in folder.glob(f".{NAME}.*.partial"):
+        left_by_a_kill.unlink(missing_ok=True)
     groups = _groups(_pieces(folder, recipe, without))
     if (first := next(groups, None)) is None:
         return

@@ -1,6 +1,7 @@
 """Worker processes on this machine. One that crashes loses only the job in its hands."""
 
 import multiprocessing
+import os
 import signal
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
@@ -12,6 +13,8 @@ import cv2
 
 from whatwhere.batch.jobs import Job, Outcome
 from whatwhere.errors import Error
+
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 Result = TypeVar("Result")
 Call = tuple[Job, *tuple[Any, ...]]
@@ -41,6 +44,9 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         for pipe in self._processes:
             pipe.close()  # A busy worker finds out at its next report, and removes its part-written file.
         for process in self._processes.values():
@@ -80,7 +86,12 @@ class Workers:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        # Otherwise each worker's BLAS starts a thread for every core. It reads this as it is imported.
+        ours_to_set = _BLAS_THREADS not in os.environ
+        os.environ.setdefault(_BLAS_THREADS, "1")
         process.start()
+        if ours_to_set:
+            del os.environ[_BLAS_THREADS]
         theirs.close()
         self._processes[ours] = process
         return ours

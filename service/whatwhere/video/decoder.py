@@ -14,6 +14,7 @@ from whatwhere.frames import Image
 from whatwhere.video.clock import Clock
 from whatwhere.video.container import is_incomplete
 from whatwhere.video.frame import DEFAULT_FPS, Frame
+from whatwhere.video.mirror import is_mirrored
 from whatwhere.video.quiet import quietly
 from whatwhere.video.span import Span
 
@@ -48,7 +49,9 @@ class Decoder:
         across, down = get(cv2.CAP_PROP_SAR_NUM), get(cv2.CAP_PROP_SAR_DEN)
         stretch = across / down if 0 < down / MAX_STRETCH <= across <= down * MAX_STRETCH else 1.0
         # The stored width is what stretches, and a quarter turn has made that the height.
-        self._stretch = (stretch, 1.0) if get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90 else (1.0, stretch)
+        self._sideways = get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
+        self._stretch = (stretch, 1.0) if self._sideways else (1.0, stretch)
+        self._mirrored = is_mirrored(path)
 
     def __enter__(self) -> Self:
         return self
@@ -97,6 +100,8 @@ class Decoder:
         done, image = self._capture.retrieve()
         if not done:
             raise SourceError(f"{self._path} has a pixel format that cannot be converted")
+        if self._mirrored:
+            image = cv2.flip(image, int(self._sideways))
         height, width = self._shown(image.shape[0], image.shape[1])
         if height == image.shape[0] and 0 < (spare := image.shape[1] - width) <= 2:
             # Re-encoded downloads are often this far from square. Trimming moves nothing by more than a

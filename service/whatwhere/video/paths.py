@@ -16,7 +16,9 @@ VIDEO_SUFFIXES = frozenset(
     .y4m""".split()  # noqa: SIM905
 )
 # Thumbnails and deleted files, which storage boxes and Windows keep beside the real ones.
-_SYSTEM_FOLDERS = frozenset({"@eadir", "__macosx", "$recycle.bin", "#recycle", "system volume information"})
+_SYSTEM_FOLDERS = frozenset(
+    {"@eadir", "__macosx", "$recycle.bin", "#recycle", "lost+found", "system volume information"}
+)
 
 
 def is_image(path: str | Path) -> bool:
@@ -39,10 +41,11 @@ def listing(folder: Path) -> list[os.DirEntry[str]]:
         raise SourceError(f"cannot list the folder {folder}: {error.strerror}") from error
 
 
-def find(paths: Iterable[str | Path]) -> list[Path]:
+def find(paths: Iterable[str | Path], *, keep_unreadable: bool = False) -> list[Path]:
     """The videos and images under files and folders, recursively and in natural order.
 
     Hidden and stray files in a folder are passed over. A file that is named itself is always taken.
+    A subfolder that cannot be listed is an error or, with `keep_unreadable`, is itself in the result.
 
     >>> find([Path("archive")])
     [PosixPath('archive/2.mp4'), PosixPath('archive/10.MOV'), PosixPath('archive/trip/a.jpg')]
@@ -51,7 +54,7 @@ def find(paths: Iterable[str | Path]) -> list[Path]:
     for path in map(Path, paths):
         if not path.exists():
             raise SourceError(f"no such file or folder: {path}")
-        found.extend(_walk(path, frozenset()) if path.is_dir() else [path])
+        found.extend(_walk(path, frozenset(), keep_unreadable) if path.is_dir() else [path])
     return found
 
 
@@ -66,11 +69,18 @@ def _wanted(entry: os.DirEntry[str]) -> bool:
     return suffix in VIDEO_SUFFIXES or suffix in IMAGE_SUFFIXES or entry.is_dir()
 
 
-def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+def _walk(folder: Path, ancestors: frozenset[Path], keep_unreadable: bool) -> Iterator[Path]:
     if (real := folder.resolve()) in ancestors:  # A link that leads back up the tree.
         return
-    for entry in listing(folder):
+    try:
+        entries = listing(folder)
+    except SourceError:
+        if not (keep_unreadable and ancestors):
+            raise
+        yield folder
+        return
+    for entry in entries:
         if entry.is_dir():
-            yield from _walk(folder / entry.name, ancestors | {real})
+            yield from _walk(folder / entry.name, ancestors | {real}, keep_unreadable)
         else:
             yield folder / entry.name
