@@ -3,7 +3,8 @@
     python -m benchmarks.retrieval DATA
 
 A copy loses 3% of its width and height, is half the size, brighter, and H.264 at CRF 35. Every tenth frame
-of each copy is a query. No method sees the clips beforehand.
+of each copy is a query. "Late" counts the queries from the second half of each clip, which played no part
+in choosing the embedding.
 """
 
 import argparse
@@ -67,14 +68,16 @@ def main() -> None:
             ffmpeg("-i", clip, "-an", "-vf", SPOIL, "-vsync", "passthrough", "-crf", 35, "-threads", 1, copy)
         asked, queries = describe(copies, model, queries=True)
 
+    lengths = np.array([places[places[:, 0] == clip, 1].max() for clip in range(len(clips))])
+    late = asked[:, 1] > lengths[asked[:, 0].astype(int)] / 2
+    groups = [np.full(len(asked), True), late, *(asked[:, 0] == clip for clip in range(len(clips)))]
     print(f"{len(asked)} queries among {len(places)} frames. Recall at 1:\n")
-    print("| method | length | all |", " | ".join(clip.stem[:10] for clip in clips), "|")
-    print("| --- " * (3 + len(clips)) + "|")
+    print("| method | length | all | late |", " | ".join(clip.stem[:10] for clip in clips), "|")
+    print("| --- " * (2 + len(groups)) + "|")
     for name, vectors in index.items():
         found = places[(queries[name] @ vectors.T).argmax(axis=1)]
         right = (found[:, 0] == asked[:, 0]) & (np.abs(found[:, 1] - asked[:, 1]) <= 0.5001)
-        recalls = [right.mean(), *(right[asked[:, 0] == clip].mean() for clip in range(len(clips)))]
-        print(f"| {name} | {vectors.shape[1]} |", " | ".join(f"{recall:.1%}" for recall in recalls), "|")
+        print(f"| {name} | {vectors.shape[1]} |", *(f"{right[group].mean():.1%} |" for group in groups))
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds clips/")
     parser.add_argument("--model", default="default")
     parser.add_argument("--cuts", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     clips = {
         path.name: [

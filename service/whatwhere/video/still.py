@@ -17,7 +17,7 @@ from whatwhere.video.quiet import quietly
 
 BACKDROP = (128, 128, 128, 255)
 """What shows through transparent pixels. Black and white drawings both stand out on it."""
-_ANIMATED = ("PNG", "WEBP", "AVIF")
+_ANIMATED = ("PNG", "WEBP", "AVIF", "GIF")
 
 
 def read_image(path: str | Path) -> Image:
