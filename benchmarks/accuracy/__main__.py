@@ -13,8 +13,6 @@ import whatwhere
 from benchmarks.accuracy import contenders
 from benchmarks.accuracy.protocols import PROTOCOLS
 
-VECTORS = ("hog", "mobilenetv3", "resnet18")
-
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """The mean gap between probability and accuracy, over ten bins of probability."""
@@ -23,7 +21,7 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
 
 
 def fitter(name: str, scratch: Path) -> Callable[[list[Path], Path], contenders.Classify]:
-    if name in VECTORS:
+    if name in contenders.VECTORS:
         fit = contenders.on_vectors(contenders.describer(name, scratch))
         return lambda training, _: fit(training)
     if name == "hog-read-out":
@@ -69,11 +67,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
     parser.add_argument("task", choices=PROTOCOLS)
-    parser.add_argument("--model", default="default", help=f"a model, hog-read-out, or one of {VECTORS}")
+    parser.add_argument(
+        "--model", default="default", help=f"a model, hog-read-out, or one of {contenders.VECTORS}"
+    )
     parser.add_argument("--splits", type=int, nargs="+", help="run only these, counted from 0")
     parser.add_argument("--keep", type=Path, help="a folder to keep the heads in")
     arguments = parser.parse_args()
-    if arguments.task == "weizmann" and arguments.model in VECTORS:
+    if arguments.task == "weizmann" and arguments.model in contenders.VECTORS:
         parser.error(f"{arguments.model} classifies only stills")
     with tempfile.TemporaryDirectory() as temporary:
         scratch = arguments.keep or Path(temporary)

@@ -22,6 +22,8 @@ from whatwhere_training.heads.fit import fit_head
 from whatwhere_training.heads.logistic import fit_logistic
 from whatwhere_training.heads.validation import Targets
 
+VECTORS = ("hog", "mobilenetv3", "resnet18")
+"""The baselines that give one vector a still."""
 Classify = Callable[[Path], tuple[list[str], np.ndarray]]
 """From a file to the labels and each frame's probabilities of them."""
 

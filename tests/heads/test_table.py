@@ -23,6 +23,7 @@ def read(tmp_path):
     "text",
     [
         "day 1/é.mp4,open,1.5,62\nb.jpg,shut\n",
+        'day 1/é.mp4,open\u00a0,15E-01,"0,062.0"\nb.jpg,shut\n',
         "\ufefffile,label,start,end\r\nday 1\\é.mp4, open ,1.5,62\r\n\r\n,,,\r\nb.jpg,shut,,",
         "Door\n\nLabel;End (s);Start (s);File Name;Notes\nopen;62;1,5;day 1/é.mp4;a, b\nshut;;;b.jpg;",
         'path\tclass\tstart_time\tend_time\n"day 1/é.mp4"\topen\t0:01.5\t00:01:02\n# a note\nb.jpg\tshut\n',

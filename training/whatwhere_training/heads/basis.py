@@ -23,7 +23,7 @@ class Basis:
 
     def __init__(self, gram: Floats) -> None:
         values, vectors = eigh(gram, driver="evd", check_finite=False)
-        kept = max(1, np.count_nonzero(values > _NOISE * max(values[-1], 1)))
+        kept = max(1, int(np.sum(values > _NOISE * max(values[-1], 1))))
         self.values, self.vectors = np.maximum(values[-kept:], _NOISE), vectors[:, -kept:]
 
     def spreads(self, shrinkage: float) -> Floats:

@@ -26,7 +26,7 @@ class Clip:
 
 def from_folders(root: Path) -> list[Clip]:
     """One subfolder for each label, with images and videos at any depth."""
-    clips = []
+    clips: list[Clip] = []
     for entry in listing(root):
         if not entry.is_dir():
             continue

@@ -81,9 +81,10 @@ def rename_labels(path: Path, names: Sequence[str]) -> list[str]:
     labels = fields["labels"]
     if len(names) != len(labels) or len(set(names)) < len(names) or not all(map(str.strip, names)):
         raise Error(f"give {len(labels)} different names, for {', '.join(labels)} in that order")
+    fields["labels"] = list(names)
     del fields["hash"]
     file = onnx.load_from_string(path.read_bytes())
-    onnx.helper.set_model_props(file, {METADATA_KEY: describe(**fields | {"labels": list(names)})})
+    onnx.helper.set_model_props(file, {METADATA_KEY: describe(**fields)})
     with replacing(path) as partial:
         partial.write_bytes(stamp(file.SerializeToString()))
     return labels

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ _COLUMNS = {
     "start": r"(start|begin|from)(time)?(s|sec|secs|seconds)?",
     "end": r"(end|stop|to)(time)?(s|sec|secs|seconds)?",
 }
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?|[.,]\d+)\s*s?")
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d\d?)?)\s*s?")
 
 
 def from_table(path: Path) -> list[Clip]:
@@ -81,7 +82,7 @@ def _check_header(names: list[str], titles: list[str], place: str) -> None:
 
 
 def _clip(cells: dict[str, str], folder: Path) -> Clip:
-    name, label = cells.get("file"), cells.get("label")
+    name, label = cells.get("file"), " ".join(unicodedata.normalize("NFC", cells.get("label", "")).split())
     if not name or not label:
         raise ValueError("a file and a label are needed")
     path = folder / name.replace("\\", "/")
@@ -98,6 +99,8 @@ def _seconds(text: str | None) -> float | None:
         return None
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"the comma in the time {text!r} is ambiguous: use a decimal point")
+    if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+", text):
+        text = text.replace(",", "")
     if not (match := _TIME.fullmatch(text)):
         raise ValueError(f"{text!r} is not a time: write seconds, m:ss or h:mm:ss")
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups("0"))

@@ -68,4 +68,5 @@ class Targets:
             return -weights * ((1 - doubt) * logs[np.arange(len(labels)), labels] + doubt * logs.mean(1))
 
         best = minimize_scalar(lambda x: losses(x).sum(), bounds=(-5, 7), options={"xatol": 0.01}).x
-        return float(np.exp(best)), np.bincount(np.unique(groups, return_inverse=True)[1], losses(best))
+        by_group = np.bincount(np.unique(groups, return_inverse=True)[1], losses(best))
+        return float(np.exp(best)), by_group.astype(np.float64)

@@ -47,8 +47,8 @@ def find_groups(
     variances = basis.spreads(_SHRINKAGE)[:, None] ** 2
     start = coordinates.T @ members * (_STARTING_SCORE / variances.max())
     with torch.no_grad():
-        layer.weight += torch.from_numpy(start)
-        layer.bias += torch.from_numpy(_STARTING_SCORE * members.mean(0))
+        layer.weight.add_(torch.from_numpy(start))
+        layer.bias.add_(torch.from_numpy(_STARTING_SCORE * members.mean(0)))
     # The prior is diagonal, with the start's shares: real footage does not show all things equally long.
     prior = torch.diag(torch.from_numpy(members.mean(0)))
     lesson = Lesson(prior=prior, cost=cost, steps=steps, rate=3.0, decay=0.1 / len(features))
