@@ -21,7 +21,7 @@ def main() -> None:
             "relative_squared_error": float(relative),
         }
         axes.hexbin(
-            codes.flatten(), guess.flatten(), bins="log", extent=(-8, 8, -8, 8), cmap="Greys", gridsize=61
+            codes.flatten(), guess.flatten(), bins="log", extent=(-4, 4, -4, 4), cmap="Greys", gridsize=61
         )
         axes.set(title=f"{name}: error {relative:.3f}", xlabel="best code", ylabel="encoder's guess")
     numbers["ratio"] = {name: value / numbers["double-tanh"][name] for name, value in numbers["tanh"].items()}

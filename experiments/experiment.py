@@ -36,7 +36,7 @@ def parser(description: str | None, *, data: bool = True, run: bool = False) -> 
         "data",
         type=Path,
         nargs=None if data else "?",
-        help="holds bsds500/train and bsds500/val" if data else "unused",
+        help="holds bsds500/ and caltech101/" if data else "unused",
     )
     options.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     if run:

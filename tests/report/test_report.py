@@ -85,8 +85,10 @@ def test_a_good_run_has_no_fault_until_cells_are_silenced(run):
     ("changes", "fault"),
     [
         ({"alpha": 0.1}, "Dense codes: .* simple cells"),
-        ({"alpha": 30}, "A poor decoder: The simple"),
-        ({"decoder_rate": 0, "envelope": 1}, "Noise filters"),
+        ({"alpha": 7}, "A poor decoder: The simple"),
+        ({"alpha": 100}, "Silent codes"),
+        ({"decoder_rate": 0}, "Noise filters: .* random start"),
+        ({"decoder_rate": 0, "envelope": 1}, "Noise filters: .* Gabor"),
         ({"encoder_rate": 0}, "A poor encoder: The simple"),
     ],
 )

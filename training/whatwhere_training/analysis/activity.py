@@ -35,12 +35,9 @@ def dead_leaves(side: int, seed: int = 0) -> Image:
     image = np.full((side, side), 128, np.uint8)
     count = side * side // 60
     for radius in np.minimum(3 / np.sqrt(random.uniform(1e-4, 1, count)), side / 6):
-        box = (
-            random.uniform(0, side, 2),
-            (2 * radius, random.uniform(0.6, 2) * radius),
-            random.uniform(0, 180),
-        )
-        cv2.ellipse(image, box, int(random.integers(30, 226)), cv2.FILLED, cv2.LINE_AA)  # type: ignore[call-overload]
+        centre, axes = random.uniform(0, side, 2).tolist(), (2 * radius, random.uniform(0.6, 2) * radius)
+        gray = (int(random.integers(30, 226)),)
+        cv2.ellipse(image, (centre, axes, random.uniform(0, 180)), gray, cv2.FILLED, cv2.LINE_AA)
     return image
 
 

@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 
+import torch
+
 from whatwhere_training.analysis.activity import SHIFTS, Activity
-from whatwhere_training.analysis.gabor import Gabors
+from whatwhere_training.analysis.gabor import Gabors, bulk_filters
 from whatwhere_training.checkpoint import STAGES, Checkpoint
+from whatwhere_training.network import Network
 
 # Each limit lies between what the presets give and what runs spoiled on purpose do.
 _MOST_DEAD = 0.1
 _LEAST_FIT = 0.5
+_MOST_LIKE_START = 0.9
+_LEAST_ACTIVE = 0.005
 _MOST_ACTIVE = {"simple": 0.5, "pooled": 0.7, "what": 0.6, "where": 0.5}
 _WORST_ENCODER = 0.45
 _WORST_DECODER = 0.65
@@ -31,6 +36,8 @@ def run_checks(checkpoint: Checkpoint, gabors: Gabors, activity: Activity) -> li
     what, where = (activity.similarity[kind][SHIFTS.index(2)] for kind in ("what", "where"))
     return [
         *(_finished(checkpoint, stage) for stage in STAGES),
+        *_from_history(checkpoint),
+        _moved(checkpoint.network),
         Check(
             "Noise filters",
             fit < _LEAST_FIT,
@@ -46,7 +53,6 @@ def run_checks(checkpoint: Checkpoint, gabors: Gabors, activity: Activity) -> li
             )
             for kind, share in activity.dead.items()
         ),
-        *_from_history(checkpoint),
         Check(
             "No invariance",
             what - where < _LEAST_STEADINESS,
@@ -67,6 +73,20 @@ def _finished(checkpoint: Checkpoint, stage: str) -> Check:
     )
 
 
+def _moved(network: Network) -> Check:
+    """Filters start as noise under a narrow envelope, which a Gabor function can fit fairly well."""
+    now, start = (
+        bulk_filters(each.simple.decoder).flatten(1) for each in (network, Network(network.settings))
+    )
+    likeness = float(torch.cosine_similarity(now, start).median())
+    return Check(
+        "Noise filters",
+        likeness > _MOST_LIKE_START,
+        f"The median filter's cosine with its random start is {likeness:.2f} (limit {_MOST_LIKE_START}).",
+        "Train for more steps, or raise simple.decoder_rate.",
+    )
+
+
 def _from_history(checkpoint: Checkpoint) -> list[Check]:
     """From the last figures of training, so on the user's own footage."""
     checks = []
@@ -74,6 +94,10 @@ def _from_history(checkpoint: Checkpoint) -> list[Check]:
         if not (history := checkpoint.progress[stage].history):
             continue
         last = history[-1]
+        if stage == "simple" and last["active"] < _LEAST_ACTIVE:  # Then the other figures mean nothing.
+            measured = f"Only {last['active']:.1%} of the simple cells were on during training."
+            advice = "The footage is blank or very faint, or simple.alpha or cutoff is too high for it."
+            return [Check("Silent codes", True, measured, advice)]
         for kind, prefix in prefixes.items():
             active, error = last[f"{prefix}active"], last[f"{prefix}encoder"]
             pooled = kind == "simple" and checkpoint.network.settings.simple.group_sigma > 0
