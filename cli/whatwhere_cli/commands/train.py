@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from whatwhere_export.export import export
+    from whatwhere_training.report import write_report
     from whatwhere_training.settings import override, preset, read_settings
     from whatwhere_training.train import train
 
@@ -29,3 +30,4 @@ def run(arguments: argparse.Namespace) -> None:
     checkpoint = train(arguments.data, arguments.output, settings, device=arguments.device)
     export(checkpoint.network, arguments.output / "model.onnx")
     print(f"wrote {arguments.output / 'model.onnx'}")
+    print(f"wrote {write_report(arguments.output)}")
