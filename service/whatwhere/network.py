@@ -10,11 +10,10 @@ from whatwhere.codes import Floats
 from whatwhere.errors import FrameError, ModelError
 from whatwhere.frames import Image
 from whatwhere.onnx_file import CPU, available_cores, open_onnx
-from whatwhere.tiles import TILE_PIXELS, cut_frame
+from whatwhere.tiles import CACHED_PIXELS, cut_frame
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "models"
-_WHOLE_PIXELS = 1.5 * TILE_PIXELS  # Below this, the tiles' overlap costs more than the cache saves.
 
 
 def locate(model: str | Path) -> Path:
@@ -47,7 +46,7 @@ class Network:
         self.periodic: bool = file.metadata["periodic"]
         """A non-periodic network takes one frame size: `period` pixels square."""
         self.geometry: dict[str, Any] = file.metadata["geometry"]
-        self._tiling: dict[str, int] = file.metadata.get("tiling", {"alignment": 20, "halo": 60})
+        self._tiling: dict[str, int] = file.metadata["tiling"]
 
     def run(self, gray: Image) -> tuple[Floats, Floats]:
         """The what code that this frame would have as a still, and its where code."""
@@ -56,7 +55,7 @@ class Network:
                 f"this non-periodic model takes only {self.period}x{self.period} frames; "
                 f"got {gray.shape[1]}x{gray.shape[0]} at the working size"
             )
-        return self._run_whole(gray) if gray.size <= _WHOLE_PIXELS else self._run_in_tiles(gray)
+        return self._run_whole(gray) if gray.size <= CACHED_PIXELS else self._run_in_tiles(gray)
 
     def _run_whole(self, gray: Image) -> tuple[Floats, Floats]:
         what, where = self._session.run(("what", "where"), {"frame": gray})

@@ -17,6 +17,6 @@ def _shares(length: int, bins: int) -> Floats:
 
 def pool(code: Floats, grid: int) -> Floats:
     """Average (channels, rows, columns) by area onto (channels, grid, grid)."""
-    channels, rows, columns = code.shape
-    across = (code.reshape(-1, columns) @ _shares(columns, grid)).reshape(channels, rows, grid)
-    return _shares(rows, grid).T @ across
+    _, rows, columns = code.shape
+    # A small product for each channel. One large one would wake BLAS's threads, which then spin.
+    return _shares(rows, grid).T @ code @ _shares(columns, grid)

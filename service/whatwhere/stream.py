@@ -42,11 +42,27 @@ class Stream:
         `index` defaults to one more than the last, and `time` to the seconds since the first push.
         A frame that is refused leaves the stream as it was.
         """
-        now = monotonic()
         image = check_frame(frame)
         still, where = self._network.run(prepare(image, self.size))
-        if image.shape[:2] != self._shape:
-            self._shape = image.shape[:2]
+        return self.add(still, where, image.shape[:2], index=index, time=time, dropped=dropped)
+
+    def add(
+        self,
+        still: Floats,
+        where: Floats,
+        shape: tuple[int, ...],
+        *,
+        index: int | None = None,
+        time: float | None = None,
+        dropped: int = 0,
+    ) -> Codes:
+        """The second half of `push`: take what `Network.run` gave for a frame of this height and width.
+
+        The first half keeps no state, so a server runs it for several of a stream's frames at once.
+        """
+        now = monotonic()
+        if shape != self._shape:
+            self._shape = shape
             self.reset()
         self._buffer.append(still)
         if self._started is None:

@@ -1,11 +1,14 @@
 """Cutting a large frame into overlapping tiles whose working memory stays in the CPU's cache."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, product
 
-TILE_PIXELS = 900_000
+CACHED_PIXELS = 900_000
 """Up to about this many pixels, the time for each is flat."""
+_SLOWDOWN = 0.2
+"""Beyond that it grows by this share with each doubling."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,6 @@ def cut_frame(
 ) -> tuple[list[Cut], list[Cut]]:
     """Cuts down and across. Tiles start at multiples of `alignment`, itself a multiple of the period."""
     halo = -(-halo // alignment) * alignment
-    limit = max(TILE_PIXELS, (8 * halo) ** 2)
 
     def cuts(length: int, count: int) -> list[Cut]:
         units = -(-length // alignment)
@@ -40,15 +42,10 @@ def cut_frame(
             for start, stop in pairwise(edges)
         ]
 
-    def lengths(axis: list[Cut]) -> list[int]:
-        return [cut.pixels.stop - cut.pixels.start for cut in axis]
+    def cost(grid: tuple[list[Cut], list[Cut]]) -> float:
+        down, across = ([cut.pixels.stop - cut.pixels.start for cut in axis] for axis in grid)
+        doublings = math.log2(max(1, max(down) * max(across) / CACHED_PIXELS))
+        return sum(down) * sum(across) * (1 + _SLOWDOWN * doublings)
 
-    def cost(grid: tuple[list[Cut], list[Cut]]) -> tuple[int, int]:
-        down, across = map(lengths, grid)
-        return max(limit, max(down) * max(across)), sum(down) * sum(across)
-
-    most = 1 + 2 * height * width // limit
-    downs, acrosses = (
-        [cuts(length, count) for count in range(1, min(most, 16) + 1)] for length in (height, width)
-    )
-    return min(((down, across) for down in downs for across in acrosses), key=cost)
+    downs, acrosses = ([cuts(length, count) for count in range(1, 13)] for length in (height, width))
+    return min(product(downs, acrosses), key=cost)

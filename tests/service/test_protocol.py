@@ -54,6 +54,13 @@ def test_each_format_gives_the_codes_of_its_image(server, model, name):
     assert_same(map(unpack_codes, codes), local(model, images, size=100))
 
 
+def test_a_transparent_png_gives_the_codes_of_its_file(server, model, tmp_path):
+    (bgr,), (alpha,) = clip(1, 90, 120, colour=True), clip(1, 90, 120)
+    cv2.imwrite(path := tmp_path / "logo.png", np.dstack([bgr, alpha[::-1]]))
+    codes, _, _ = exchange(server, settings(100), pb.Frame(encoded=path.read_bytes()))
+    assert_same(map(unpack_codes, codes), model.extract(path, size=100))
+
+
 def test_settings_may_be_left_out(server, model):
     frames = clip(2)
     codes, _, _ = exchange(server, *map(raw, frames))

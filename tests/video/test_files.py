@@ -187,3 +187,21 @@ def test_times_rise_strictly_from_zero_whatever_the_stamps(stamps):
     ticks = list(map(Clock(0.04).tick, stamps))
     assert ticks[0] == 0
     assert (np.diff(ticks) > 0).all()
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_an_excerpt_is_consecutive_frames_from_about_its_place(files, name):
+    whole = np.array([frame.image for frame in video.read(files / name)], int)
+    for place in (0, 0.5, 1):
+        images = video.read_excerpt(files / name, place, 4)
+        found = [int(np.abs(whole - image).sum((1, 2, 3)).argmin()) for image in images]
+        assert found == list(range(found[0], found[0] + 4))
+        assert abs(found[0] - place * (FRAMES - 4)) <= 12
+
+
+def test_an_excerpt_takes_what_a_short_or_truncated_file_has(files, tmp_path):
+    assert len(video.read_excerpt(files / "a.mp4", 0.5, 80)) == FRAMES
+    content = (files / "a.mp4").read_bytes()
+    (cut := tmp_path / "cut.mp4").write_bytes(content[: len(content) * 2 // 3])
+    assert len(video.read_excerpt(cut, 1, 4)) == 4
+    assert 4 < len(video.read_excerpt(cut, 1, 80)) < FRAMES

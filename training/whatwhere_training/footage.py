@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +52,7 @@ class Footage:
                 if path in self._unreadable:
                     continue
                 try:
-                    self._pool.append(self._scaled(_read_run(path, place, frames), zoom))
+                    self._pool.append(self._scaled(video.read_excerpt(path, place, frames), zoom))
                 except SourceError as error:
                     self._unreadable[path] = error
                     if len(self._unreadable) == len(self._files):
@@ -85,20 +84,3 @@ class Footage:
         )
         window = window.flip([axis for axis in (1, 2) if random.random() < 0.5])
         return window.mT if random.random() < 0.5 else window
-
-
-def _read_run(path: Path, place: float, frames: int) -> list[Image]:
-    """Consecutive frames from `place` (0 to 1) of the way through a file."""
-    start = 0.0 if video.is_image(path) else place * _duration(path)
-    while True:
-        run = [frame.image for frame in islice(video.read(path, start=start), frames)]
-        if len(run) == frames or start == 0:
-            return run
-        start = start / 2 if start > 0.1 else 0.0  # The length in the header is only a hint.
-
-
-def _duration(path: Path) -> float:
-    import cv2
-
-    capture = cv2.VideoCapture(str(path))
-    return max(0.0, capture.get(cv2.CAP_PROP_FRAME_COUNT) / max(capture.get(cv2.CAP_PROP_FPS), 1))

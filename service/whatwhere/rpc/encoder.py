@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from whatwhere.backlog import Waiting
 from whatwhere.codes import Floats
 from whatwhere.errors import FrameError
-from whatwhere.frames import Image, prepare, working_shape
+from whatwhere.frames import prepare, working_shape
 from whatwhere.model import Model
-from whatwhere.network import Network
 from whatwhere.rpc import images, wire
 from whatwhere.rpc.limits import Limits
 from whatwhere.rpc.metrics import Metrics
@@ -16,21 +15,8 @@ from whatwhere.v1 import whatwhere_pb2 as pb
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
-    gray: Image
     source_shape: tuple[int, ...]
     outputs: tuple[Floats, Floats]
-
-
-class _Replay(Network):
-    """Hands a Stream the network's outputs for a frame, which a worker has computed already."""
-
-    outputs: tuple[Floats, Floats]
-
-    def __init__(self, network: Network) -> None:
-        vars(self).update(vars(network))
-
-    def run(self, gray: Image) -> tuple[Floats, Floats]:
-        return self.outputs
 
 
 class Encoder:
@@ -42,15 +28,13 @@ class Encoder:
     def __init__(self, model: Model, settings: pb.Settings, limits: Limits, metrics: Metrics) -> None:
         wire.check_settings(settings)
         self._network = model.network
-        self._replay = _Replay(model.network)
-        self._stream = Model(self._replay, model.head).stream(
+        self._stream = model.stream(
             size=wire.unpack_size(settings.size), outputs=wire.unpack_outputs(settings)
         )
         self.size = self._stream.size
         self._data_type = settings.data_type
         self._limits = limits
         self._metrics = metrics
-        self._source_shape: tuple[int, ...] = ()
         if self.size != "native":
             self._check_size(self.size)
 
@@ -62,17 +46,19 @@ class Encoder:
         with self._metrics.network.time():
             outputs = self._network.run(gray)
         shape = (frame.source_height or image.shape[0], frame.source_width or image.shape[1])
-        return Encoded(gray, shape, outputs)
+        return Encoded(shape, outputs)
 
     def reply(self, waiting: Waiting[pb.Frame], encoded: Encoded) -> pb.StreamResponse:
         with self._metrics.outputs.time():
-            if waiting.fresh or encoded.source_shape != self._source_shape:
-                self._source_shape = encoded.source_shape
+            if waiting.fresh:
                 self._stream.reset()
-            self._replay.outputs = encoded.outputs
             frame = waiting.frame
-            codes = self._stream.push(
-                encoded.gray, index=frame.index, time=frame.time, dropped=waiting.dropped
+            codes = self._stream.add(
+                *encoded.outputs,
+                encoded.source_shape,
+                index=frame.index,
+                time=frame.time,
+                dropped=waiting.dropped,
             )
             response = wire.pack_codes(codes, self._data_type)
         self._metrics.frames.inc()

@@ -5,12 +5,14 @@ from io import BytesIO
 
 import cv2
 import numpy as np
+from PIL.ImageFile import ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from whatwhere.errors import FrameError
 from whatwhere.frames import Image, check_frame
 from whatwhere.v1 import whatwhere_pb2 as pb
+from whatwhere.video.still import flatten
 
 PIXEL_FORMATS = ("gray", "bgr", "rgb", "nv12", "i420")
 
@@ -44,25 +46,32 @@ def convert(array: object, pixel_format: str) -> Image:
 
 def measure(content: bytes) -> tuple[int, int]:
     """The height and width in a JPEG's or PNG's header."""
-    # Not PIL.Image.open, which would try other formats and apply a pixel limit of its own.
-    reader = PngImageFile if content.startswith(b"\x89PNG") else JpegImageFile
-    try:
-        with reader(BytesIO(content)) as header:
-            return header.height, header.width
-    except (SyntaxError, OSError, ValueError) as error:
-        raise FrameError("an encoded frame must be a whole JPEG or PNG file") from error
+    with _open(content) as header:
+        return header.height, header.width
 
 
 def decode(content: bytes, max_pixels: int) -> Image:
-    """What `cv2.imread` gives for a JPEG or PNG file, except that gray stays gray."""
-    _check_pixels(*measure(content), max_pixels)
-    try:
-        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR)
-    except cv2.error:
-        image = None
+    """What `video.read_image` gives for a JPEG or PNG file, except that gray stays gray."""
+    with _open(content) as file:
+        _check_pixels(file.height, file.width, max_pixels)
+        try:
+            if file.has_transparency_data:
+                return flatten(file)
+            image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR)
+        except (cv2.error, SyntaxError, OSError, ValueError):
+            image = None
     if image is None:
         raise FrameError("the JPEG or PNG frame is damaged or cut short")
     return np.asarray(image, np.uint8)
+
+
+def _open(content: bytes) -> ImageFile:
+    # Not PIL.Image.open, which would try other formats and apply a pixel limit of its own.
+    reader = PngImageFile if content.startswith(b"\x89PNG") else JpegImageFile
+    try:
+        return reader(BytesIO(content))
+    except (SyntaxError, OSError, ValueError) as error:
+        raise FrameError("an encoded frame must be a whole JPEG or PNG file") from error
 
 
 def _check_pixels(height: int, width: int, max_pixels: int) -> None:

@@ -3,7 +3,7 @@
 from whatwhere.video.decoder import DamagedError
 from whatwhere.video.frame import Frame
 from whatwhere.video.paths import find, is_image
-from whatwhere.video.sources import read
+from whatwhere.video.sources import read, read_excerpt
 from whatwhere.video.still import read_image
 
-__all__ = ["DamagedError", "Frame", "find", "is_image", "read", "read_image"]
+__all__ = ["DamagedError", "Frame", "find", "is_image", "read", "read_excerpt", "read_image"]

@@ -1,13 +1,15 @@
 """Decoding a video file with OpenCV's FFmpeg backend."""
 
 import os
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import cv2
-import numpy as np
 
 from whatwhere.errors import SourceError
 from whatwhere.frames import Image
@@ -15,11 +17,9 @@ from whatwhere.video.clock import Clock
 from whatwhere.video.container import is_incomplete
 from whatwhere.video.frame import DEFAULT_FPS, Frame
 from whatwhere.video.mirror import is_mirrored
+from whatwhere.video.pixels import PixelShape
 from whatwhere.video.quiet import quietly
 from whatwhere.video.span import Span
-
-MAX_STRETCH = 8
-"""A pixel shape beyond this is a fault in the header. Real ones stay under 3."""
 
 
 class DamagedError(SourceError):
@@ -46,11 +46,7 @@ class Decoder:
         get = self._capture.get
         self._fps = fps if 0 < (fps := get(cv2.CAP_PROP_FPS)) < 1e6 else DEFAULT_FPS
         self._count = int(count) if 0 < (count := get(cv2.CAP_PROP_FRAME_COUNT)) < 1e9 else 0
-        across, down = get(cv2.CAP_PROP_SAR_NUM), get(cv2.CAP_PROP_SAR_DEN)
-        stretch = across / down if 0 < down / MAX_STRETCH <= across <= down * MAX_STRETCH else 1.0
-        # The stored width is what stretches, and a quarter turn has made that the height.
-        self._sideways = get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
-        self._stretch = (stretch, 1.0) if self._sideways else (1.0, stretch)
+        self._pixels = PixelShape(self._capture)
         self._mirrored = is_mirrored(path)
 
     def __enter__(self) -> Self:
@@ -62,7 +58,9 @@ class Decoder:
     def outline(self, *, recount: bool = False) -> Outline:
         """With `recount`, or if the header has no count, the file's packets are counted."""
         get = self._capture.get
-        height, width = self._shown(int(get(cv2.CAP_PROP_FRAME_HEIGHT)), int(get(cv2.CAP_PROP_FRAME_WIDTH)))
+        height, width = self._pixels.shown(
+            int(get(cv2.CAP_PROP_FRAME_HEIGHT)), int(get(cv2.CAP_PROP_FRAME_WIDTH))
+        )
         count = _count_packets(self._path) if recount or not self._count else self._count
         return Outline(height, width, count, self._fps)
 
@@ -93,23 +91,30 @@ class Decoder:
         if gap is not None and time > span.start:
             raise DamagedError(f"{self._path} is damaged: frames after {gap:.2f} s cannot be decoded")
 
-    def _shown(self, height: int, width: int) -> tuple[int, int]:
-        return max(1, round(height * self._stretch[0])), max(1, round(width * self._stretch[1]))
+    def excerpt(self, place: float, length: int) -> list[Image]:
+        """Up to `length` consecutive pictures from about `place` (0 to 1) of the way through, by seeking."""
+        first = int(place * max(0, self._count - length))
+        back = length
+        while first > 0:
+            self._capture.set(cv2.CAP_PROP_POS_FRAMES, first)
+            images = [self._retrieve() for _ in range(length) if self._capture.grab()]
+            if len(images) == length:
+                return images
+            first, back = first - back, 2 * back  # The count is only a hint, and the end may be damaged.
+        # A file that states no length cannot be sought in, so it is decoded up to the place.
+        first = 0 if self._count else int(place * max(0, _count_packets(self._path) - length))
+        last: deque[Image] = deque(maxlen=length)
+        with Decoder(self._path) as afresh, suppress(DamagedError):
+            last.extend(frame.image for frame in islice(afresh.frames(Span()), first + length))
+        return list(last)
 
     def _retrieve(self) -> Image:
         done, image = self._capture.retrieve()
         if not done:
             raise SourceError(f"{self._path} has a pixel format that cannot be converted")
         if self._mirrored:
-            image = cv2.flip(image, int(self._sideways))
-        height, width = self._shown(image.shape[0], image.shape[1])
-        if height == image.shape[0] and 0 < (spare := image.shape[1] - width) <= 2:
-            # Re-encoded downloads are often this far from square. Trimming moves nothing by more than a
-            # pixel, where scaling would blur every one and take as long as decoding did.
-            image = image[:, spare // 2 :][:, :width].copy()
-        elif (height, width) != image.shape[:2]:
-            image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
-        return np.asarray(image, np.uint8)
+            image = cv2.flip(image, int(self._pixels.sideways))
+        return self._pixels.square(image)
 
 
 def _open(path: Path, options: list[int]) -> cv2.VideoCapture:

@@ -11,15 +11,15 @@ from pathlib import Path
 from time import monotonic
 
 import cv2
-import numpy as np
 
 from whatwhere.backlog import Backlog
 from whatwhere.backoff import pauses
 from whatwhere.errors import SourceError
 from whatwhere.frames import Image
 from whatwhere.video.clock import Clock
-from whatwhere.video.decoder import MAX_STRETCH, DamagedError
+from whatwhere.video.decoder import DamagedError
 from whatwhere.video.frame import DEFAULT_FPS, Frame
+from whatwhere.video.pixels import PixelShape
 from whatwhere.video.quiet import quietly
 
 TIMEOUT = 10.0
@@ -98,16 +98,7 @@ def _next_image(capture: cv2.VideoCapture, timeout: float) -> Image | None:
     decoded, image = capture.read()
     if not decoded or monotonic() - asked > timeout:  # After a timeout come the decoder's old frames.
         return None
-    across, down = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
-    if across != down and 0 < down / MAX_STRETCH <= across <= down * MAX_STRETCH:
-        size = [image.shape[1], image.shape[0]]
-        stored_width = int(capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90)
-        size[stored_width] = max(1, round(size[stored_width] * across / down))
-        if 0 < (spare := image.shape[1] - size[0]) <= 2:  # As for a file: so near square is only trimmed.
-            image = image[:, spare // 2 :][:, : size[0]].copy()
-        else:
-            image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
-    return np.asarray(image, np.uint8)
+    return PixelShape(capture).square(image)
 
 
 def _recording(name: str, capture: cv2.VideoCapture, timeout: float) -> Iterator[Frame]:

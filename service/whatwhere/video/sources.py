@@ -1,9 +1,11 @@
 """One way in for every kind of source."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from whatwhere.errors import SourceError
+from whatwhere.frames import Image
 from whatwhere.video import live
 from whatwhere.video.decoder import Decoder
 from whatwhere.video.frame import DEFAULT_FPS, Frame
@@ -39,6 +41,18 @@ def read(
         yield from read_sequence(images, span)
     else:
         yield from read_file(path, span, threads=threads)
+
+
+def read_excerpt(path: Path, place: float, length: int) -> list[Image]:
+    """`length` consecutive pictures of a file, or all that it has, from about `place` (0 to 1) of the way in.
+
+    It seeks, so it is as quick in a long video as in a short one, but the frames' numbers are not known.
+    """
+    check_file(path)
+    if is_image(path):
+        return [image for image, _ in islice(read_pictures(path), length)]
+    with Decoder(path) as decoder:
+        return decoder.excerpt(place, length)
 
 
 def check_file(path: Path) -> None:

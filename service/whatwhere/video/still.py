@@ -39,7 +39,7 @@ def read_pictures(path: Path) -> Iterator[tuple[Image, float]]:
                 if animated or file.has_transparency_data or file.format == "AVIF":
                     time = 0.0
                     for picture in ImageSequence.Iterator(file) if animated else [file]:
-                        yield _flatten(picture), time
+                        yield flatten(picture), time
                         time += picture.info.get("duration", 0) / 1000 or 1 / DEFAULT_FPS
                     return
         with quietly():
@@ -62,7 +62,8 @@ def explained(path: Path) -> Iterator[None]:
         raise SourceError(f"cannot read the image {path}: {reason}") from error
 
 
-def _flatten(picture: PIL.Image.Image) -> Image:
+def flatten(picture: PIL.Image.Image) -> Image:
+    """Upright BGR, laid on the backdrop."""
     upright = ImageOps.exif_transpose(picture).convert("RGBA")
     flat = PIL.Image.alpha_composite(PIL.Image.new("RGBA", upright.size, BACKDROP), upright)
     return np.asarray(cv2.cvtColor(np.asarray(flat), cv2.COLOR_RGBA2BGR), np.uint8)
