@@ -81,7 +81,7 @@ class DenseNetwork:
         self.complex.amplitude[: len(self.complex.amplitude) // 2] *= self.settings.n_tau
         self._layers: Callable[[Floats], Floats] = getattr(self, f"_{engine}")(threads)
 
-    def run(self, gray: Image) -> tuple[Floats, Floats]:
+    def run(self, gray: Image, *, alone: bool = False) -> tuple[Floats, Floats]:
         settings, image = self.settings, gray.astype(np.float32)
         side = 2 * round(3 * settings.sigma) + 1
 
@@ -174,6 +174,7 @@ def same_geometry(model: whatwhere.Model) -> Network:
 def dense_model(model: whatwhere.Model, *, engine: str = "onnxruntime", threads: int = 1) -> whatwhere.Model:
     """A model like this one, with the same scaling, buffer and embedding, on a dense baseline."""
     network = copy.copy(model.network)
+    network.threads = 1  # It takes a frame at a time; the engine has the threads.
     network.run = DenseNetwork(same_geometry(model), engine=engine, threads=threads).run
     return whatwhere.Model(network)
 

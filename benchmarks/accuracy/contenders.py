@@ -56,9 +56,9 @@ def through_fit_head(model: str, training: list[Path], head: Path) -> Classify:
 class HogNetwork:
     """HOG's blocks in the place of the codes, to show how much of the accuracy is the read-out's."""
 
-    hash, n_tau, size, period, channels, periodic = "hog", 1, 320, 16, 36, True
+    hash, n_tau, size, period, channels, periodic, threads = "hog", 1, 320, 16, 36, True, 1
 
-    def run(self, gray: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, gray: np.ndarray, *, alone: bool = False) -> tuple[np.ndarray, np.ndarray]:
         padded = np.pad(gray, [(0, max(0, 2 * self.period - side)) for side in gray.shape], "edge")
         blocks = _hog(padded).astype(np.float32)
         code = np.ascontiguousarray(blocks.reshape(*blocks.shape[:2], -1).transpose(2, 0, 1))

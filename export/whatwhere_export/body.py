@@ -35,7 +35,7 @@ class _Nodes:
         names = [
             name
             if isinstance(name, str)
-            else self.add("Constant", value=numpy_helper.from_array(np.int64(name)))
+            else self.add("Constant", value=numpy_helper.from_array(np.array(name, np.int64)))
             for name in inputs
         ]
         output = f"{operator.lower()}{len(self.nodes)}"
@@ -76,9 +76,11 @@ def build_body(
             offsets[channel] = bias[row, column, which]
             channels[which, row, column] = total + channel
         total += count
-        kernel = kernel.reshape(count, len(rows), strip, -1).swapaxes(2, 3).reshape(count, 1, len(rows), -1)
+        in_strips = (
+            kernel.reshape(count, len(rows), strip, -1).swapaxes(2, 3).reshape(count, 1, len(rows), -1)
+        )
         names = f"{name}.kernel{number}", f"{name}.bias{number}"
-        weights += [numpy_helper.from_array(kernel, names[0]), numpy_helper.from_array(offsets, names[1])]
+        weights += [numpy_helper.from_array(in_strips, names[0]), numpy_helper.from_array(offsets, names[1])]
         pads = [origin - rows.start, 0, max(0, rows.stop - period // strip), 0]
         strides = [period // strip, period * strip]
         outputs.append(graph.add("Conv", copies[origin, columns.start], *names, strides=strides, pads=pads))

@@ -67,7 +67,7 @@ def verify(network: Network, path: Path) -> None:
         with torch.no_grad():
             expected = np.stack([code.numpy() for code in network.eval()(torch.from_numpy(frame))])
         # Codes are of order 1 where they are on; a frame with almost none on is judged on that scale.
-        error = np.linalg.norm(np.stack(exported.run(frame)) - expected) / max(np.linalg.norm(expected), 1.0)
+        error = np.linalg.norm(np.stack(exported.run(frame)) - expected) / np.linalg.norm(expected).clip(1)
         if not error <= TOLERANCE:
             raise ModelError(f"not exported: the codes differ from torch's by {error:.1e} on a {shape} frame")
 
@@ -116,7 +116,7 @@ def _tiling(network: Network) -> dict[str, int]:
     settings = network.settings
     fields = settings.simple.field + settings.complex.field / settings.simple.density
     return {
-        "alignment": math.lcm(settings.period, network.normalisation.blur.step),
+        "alignment": math.lcm(settings.period, network.normalisation.blur.span),
         # Past 7 sigma, two Gaussians in a row change the codes by less than one part in 10,000.
         "halo": math.ceil(fields / 2 + 7 * settings.sigma),
     }

@@ -11,6 +11,7 @@ from whatwhere.head import Head
 from whatwhere.network import Network
 from whatwhere.onnx_file import CPU
 from whatwhere.stream import Stream
+from whatwhere.video.live import is_live
 
 
 class Model:
@@ -54,7 +55,10 @@ class Model:
         >>> times = [codes.time for codes in model.extract("clip.mp4")]
         """
         stream = self.stream(size=size, outputs=outputs)
-        for frame in video.read(source):
+        if not is_live(source):
+            yield from stream.push_all(video.read(source))
+            return
+        for frame in video.read(source):  # Reading ahead would delay a camera's codes.
             if frame.fresh:
                 stream.reset()
             yield stream.push(frame.image, index=frame.index, time=frame.time, dropped=frame.dropped)

@@ -10,7 +10,8 @@ from whatwhere.codes import Floats
 from whatwhere.errors import FrameError, ModelError
 from whatwhere.frames import Image
 from whatwhere.onnx_file import CPU, available_cores, open_onnx
-from whatwhere.tiles import CACHED_PIXELS, cut_frame
+from whatwhere.parallel import in_order
+from whatwhere.tiles import CACHED_PIXELS, Cut, cut_frame
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "models"
@@ -35,7 +36,8 @@ class Network:
         file = open_onnx(
             locate(model), kind="model", format_version=FORMAT_VERSION, threads=threads, provider=provider
         )
-        self._session = file.session
+        self.threads = threads
+        self._file = file
         self.hash: str = file.metadata["hash"]
         self.n_tau: int = file.metadata["n_tau"]
         self.size: int = file.metadata["size"]
@@ -48,24 +50,37 @@ class Network:
         self.geometry: dict[str, Any] = file.metadata["geometry"]
         self._tiling: dict[str, int] = file.metadata["tiling"]
 
-    def run(self, gray: Image) -> tuple[Floats, Floats]:
-        """The what code that this frame would have as a still, and its where code."""
+    def run(self, gray: Image, *, alone: bool = False) -> tuple[Floats, Floats]:
+        """The what code that this frame would have as a still, and its where code.
+
+        With `alone`, only the calling thread works on it. The codes are the same either way.
+        """
         if not self.periodic and gray.shape != (self.period, self.period):
             raise FrameError(
                 f"this non-periodic model takes only {self.period}x{self.period} frames; "
                 f"got {gray.shape[1]}x{gray.shape[0]} at the working size"
             )
-        return self._run_whole(gray) if gray.size <= CACHED_PIXELS else self._run_in_tiles(gray)
+        return self._run_whole(gray, alone) if gray.size <= CACHED_PIXELS else self._run_in_tiles(gray, alone)
 
-    def _run_whole(self, gray: Image) -> tuple[Floats, Floats]:
-        what, where = self._session.run(("what", "where"), {"frame": gray})
+    def _run_whole(self, gray: Image, alone: bool) -> tuple[Floats, Floats]:
+        session = self._file.one_thread_session if alone and self.threads > 1 else self._file.session
+        what, where = session.run(("what", "where"), {"frame": gray})
         return what, where
 
-    def _run_in_tiles(self, gray: Image) -> tuple[Floats, Floats]:
+    def _run_in_tiles(self, gray: Image, alone: bool) -> tuple[Floats, Floats]:
         shape = (self.channels, *(-(-length // self.period) for length in gray.shape))
         codes = np.empty(shape, np.float32), np.empty(shape, np.float32)
-        for down, across in product(*cut_frame(*gray.shape, period=self.period, **self._tiling)):
-            tile = np.ascontiguousarray(gray[down.pixels, across.pixels])
-            for code, part in zip(codes, self._run_whole(tile), strict=True):
+        tiles = list(product(*cut_frame(*gray.shape, period=self.period, **self._tiling)))
+        # A tile to each thread beats all threads on each tile, as nothing moves between the cores' caches.
+        threads = 1 if alone or len(tiles) < self.threads else self.threads
+
+        def run_tile(tile: tuple[Cut, Cut]) -> None:
+            down, across = tile
+            parts = self._run_whole(
+                np.ascontiguousarray(gray[down.pixels, across.pixels]), alone or threads > 1
+            )
+            for code, part in zip(codes, parts, strict=True):
                 code[:, down.place, across.place] = part[:, down.kept, across.kept]
+
+        list(in_order(run_tile, tiles, threads))
         return codes

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,11 @@ MAX_BYTES = 2**30
 class OnnxFile:
     session: onnxruntime.InferenceSession
     metadata: dict[str, Any]
+    content: bytes
+
+    @cached_property
+    def one_thread_session(self) -> onnxruntime.InferenceSession:
+        return _start(self.content, _session_options(1), self.session.get_providers()[0])
 
 
 def _hash_field(digest: str) -> bytes:
@@ -52,7 +58,7 @@ def open_onnx(path: Path, *, kind: str, format_version: int, threads: int, provi
     if provider not in (available := onnxruntime.get_available_providers()):
         raise Error(f"the execution provider {provider!r} is not available; there are {', '.join(available)}")
     try:
-        session = onnxruntime.InferenceSession(content, options, providers=[provider], enable_fallback=False)
+        session = _start(content, options, provider)
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
         reason = " ".join(str(error).split())
         raise ModelError(f"{path} is not a whatwhere {kind} that ONNX Runtime can open: {reason}") from error
@@ -69,11 +75,17 @@ def open_onnx(path: Path, *, kind: str, format_version: int, threads: int, provi
         raise ModelError(f"{path} has format version {version}; upgrade whatwhere to open it")
     if hashlib.sha256(content.replace(_hash_field(digest), _hash_field(BLANK_HASH))).hexdigest() != digest:
         raise ModelError(f"{path} is damaged or was edited: its content does not match its hash")
-    return OnnxFile(session, metadata)
+    return OnnxFile(session, metadata, content)
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _start(
+    content: bytes, options: onnxruntime.SessionOptions, provider: str
+) -> onnxruntime.InferenceSession:
+    return onnxruntime.InferenceSession(content, options, providers=[provider], enable_fallback=False)
 
 
 def _session_options(threads: int) -> onnxruntime.SessionOptions:

@@ -1,6 +1,7 @@
 """One source's rolling buffer of Nτ frames."""
 
 from collections import deque
+from collections.abc import Iterable, Iterator
 from time import monotonic
 
 from whatwhere.codes import Codes, Floats
@@ -8,6 +9,8 @@ from whatwhere.embedding import embed
 from whatwhere.frames import Size, check_frame, prepare
 from whatwhere.head import Head
 from whatwhere.network import Network
+from whatwhere.parallel import in_order
+from whatwhere.video.frame import Frame
 
 
 class Stream:
@@ -45,6 +48,22 @@ class Stream:
         image = check_frame(frame)
         still, where = self._network.run(prepare(image, self.size))
         return self.add(still, where, image.shape[:2], index=index, time=time, dropped=dropped)
+
+    def push_all(self, frames: Iterable[Frame]) -> Iterator[Codes]:
+        """Encode a recording's frames, one on each of the model's threads. It reads a few frames ahead."""
+
+        def run(frame: Frame) -> tuple[Frame, Floats, Floats]:
+            return frame, *self._network.run(prepare(frame.image, self.size), alone=True)
+
+        for frame, still, where in in_order(run, frames, self._network.threads):
+            if frame.fresh:
+                self.reset()
+            yield self.add(still, where, frame.image.shape[:2], index=frame.index, time=frame.time)
+
+    @property
+    def still(self) -> Floats:
+        """The what code of the last frame alone. It is the buffer's own, so do not change it."""
+        return self._buffer[-1]
 
     def add(
         self,

@@ -28,11 +28,13 @@ def cut_frame(
     height: int, width: int, *, period: int, alignment: int, halo: int
 ) -> tuple[list[Cut], list[Cut]]:
     """Cuts down and across. Tiles start at multiples of `alignment`, itself a multiple of the period."""
-    halo = -(-halo // alignment) * alignment
+    halo = -(-halo // period) * period
 
     def cuts(length: int, count: int) -> list[Cut]:
-        units = -(-length // alignment)
-        edges = sorted({units * part // count * alignment for part in range(count + 1)})
+        end = -(-length // period) * period
+        # Each tile but the first starts a halo before its own part.
+        starts = {round((length - 2 * halo) * part / count / alignment) * alignment for part in range(count)}
+        edges = [0, *sorted(start + halo for start in starts if 0 < start < end - halo), end]
         return [
             Cut(
                 pixels=slice(first := max(0, start - halo), min(length, stop + halo)),
@@ -45,7 +47,9 @@ def cut_frame(
     def cost(grid: tuple[list[Cut], list[Cut]]) -> float:
         down, across = ([cut.pixels.stop - cut.pixels.start for cut in axis] for axis in grid)
         doublings = math.log2(max(1, max(down) * max(across) / CACHED_PIXELS))
-        return sum(down) * sum(across) * (1 + _SLOWDOWN * doublings)
+        # An odd tile would leave a thread idle. The cuts must not depend on the threads, or the codes would.
+        count = len(down) * len(across)
+        return sum(down) * sum(across) * (1 + _SLOWDOWN * doublings) * (1 + count % 2 / count)
 
     downs, acrosses = ([cuts(length, count) for count in range(1, 13)] for length in (height, width))
     return min(product(downs, acrosses), key=cost)

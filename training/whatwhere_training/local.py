@@ -79,7 +79,7 @@ class LocallyConnected(nn.Module):
     @torch.no_grad()
     def normalise(self) -> None:
         """Give each filter unit norm, as the columns of a decoder must have (section 2.1)."""
-        self.filters /= torch.linalg.vector_norm(self.filters, dim=(2, 3), keepdim=True).clamp_min(1e-8)
+        self.filters.div_(torch.linalg.vector_norm(self.filters, dim=(2, 3), keepdim=True).clamp_min(1e-8))
 
     @property
     def _on_crop(self) -> bool:

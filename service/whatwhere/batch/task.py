@@ -51,15 +51,12 @@ def _encode(job: Job, recipe: Recipe, threads: int, path: Path, progress: Progre
     meter, count, damage = ChangeMeter(), 0, ""
     with writing(path, settings.precision) as writer:
         try:
-            for frame in prepared(job.frames(settings, threads), recipe.size):
-                if frame.fresh:
-                    stream.reset()
-                codes = stream.push(frame.image, index=frame.index, time=frame.time)
+            for codes in stream.push_all(prepared(job.frames(settings, threads), recipe.size)):
                 row = {name: getattr(codes, name) for name in ("index", "time", "window", *stored)}
                 if codes.prediction:
                     row["probabilities"] = list(codes.prediction.probabilities.values())
                 writer.append(row)
-                meter.push(stream._buffer[-1])
+                meter.push(stream.still)
                 if (count := count + 1) % _REPORT_EVERY == 0:
                     progress(_REPORT_EVERY)
         except DamagedError as error:
