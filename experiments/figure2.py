@@ -17,7 +17,7 @@ NETWORKS = {
     },
     "non-periodic": {
         "crop": 100,
-        "simple": {"field": 20, "period": 100, "steps": 600},
+        "simple": {"field": 20, "period": 100, "steps": 1800},
         "complex": {"period": 100, "field": 2},
     },
 }
