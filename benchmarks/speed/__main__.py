@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.speed import commands, interfaces, push
 from benchmarks.speed.timing import SIZES, Case
 
-PARTS = ["push", "window", "interfaces", "layers", "commands"]
+PARTS = ["push", "window", "scaling", "interfaces", "layers", "commands"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
 parser.add_argument("data", type=Path, help="the folder that holds clips/, bsds500/ and weizmann/")
@@ -24,6 +24,8 @@ if "push" in arguments.parts:
     push.run(cases)
 if "window" in arguments.parts:
     push.run_windows(Case(arguments.models[0], "640x480", 1, arguments.data))
+if "scaling" in arguments.parts:
+    push.run_scaling("default", arguments.data)
 if "interfaces" in arguments.parts:
     interfaces.run(cases)
 if "layers" in arguments.parts:

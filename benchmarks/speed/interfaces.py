@@ -19,9 +19,9 @@ from benchmarks.footage import extract_command, ffmpeg
 from benchmarks.speed.push import fastest_engine, push_times
 from benchmarks.speed.timing import Case, race, table
 from whatwhere.frames import Image
-from whatwhere.readout import Readout
 from whatwhere.rpc.server import Server
 from whatwhere_training.heads.file import write_head
+from whatwhere_training.heads.search import USUAL
 
 INTERFACES = ("encode", "with a head", "Model.extract", "gRPC raw", "gRPC JPEG", "whatwhere extract")
 _drain = deque(maxlen=0).extend
@@ -44,8 +44,8 @@ def _measure(case: Case) -> Iterator[str]:
         ffmpeg(
             *source, "-c:v", codec, "-pix_fmt", "yuv420p", clip, frames=(frame.tobytes() for frame in frames)
         )
-        weights = np.random.default_rng(0).normal(size=(10, Readout().length(model.network.channels)))
-        write_head(head, model, list("abcdefghij"), weights, size=case.size)
+        weights = np.random.default_rng(0).normal(size=(10, USUAL.length(model.network.channels)))
+        write_head(head, model, list("abcdefghij"), weights, readout=USUAL, size=case.size)
         dense = dense_model(model, engine=fastest_engine(case), threads=case.threads)
         ours, theirs = (
             _runners(case, side, case.model(head), frames, clip, stack) for side in (model, dense)

@@ -3,9 +3,13 @@
 import copy
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -101,3 +105,43 @@ def run_windows(case: Case) -> None:
         list(times),
         [[*times.values()]],
     )
+
+
+def run_scaling(name: str, data: Path) -> None:
+    """One thread against two, beside all that the two cores give: two streams that share nothing."""
+    cases = [Case(name, label, 1, data) for label in ("640x480", "1080p", "4K")]
+    runners, pixels = {}, {}
+    with ThreadPoolExecutor(1) as other:
+
+        def together(first: Callable[[], object], second: Callable[[], object]) -> None:
+            running = other.submit(second)
+            first()
+            running.result()
+
+        for case in cases:
+            (frame,) = case.frames(1)
+            one, another, two = (
+                partial(replace(case, threads=threads).model().stream(size="native").push, frame)
+                for threads in (1, 1, 2)
+            )
+            pixels[case] = frame.size / 3
+            runners |= {(case, 1): one, (case, 2): two, (case, "apart"): partial(together, one, another)}
+        cv2.setNumThreads(1)
+        times = race(runners, rounds=15, turn=0.2)
+    rows = (
+        [
+            *(case.label, times[case, 1] * 1e6 / pixels[case], times[case, 1], times[case, 2]),
+            f"{times[case, 1] / times[case, 2]:.2f}×",
+            f"{2 * times[case, 1] / times[case, 'apart']:.2f}×",
+        ]
+        for case in cases
+    )
+    header = [
+        "size",
+        "ns a pixel",
+        "one thread, ms",
+        "two threads, ms",
+        "gain",
+        "gain of two separate streams",
+    ]
+    table(f"push with {name}", header, rows)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 
 from whatwhere.codes import Floats
 from whatwhere.errors import FrameError, ModelError
@@ -60,27 +61,30 @@ class Network:
                 f"this non-periodic model takes only {self.period}x{self.period} frames; "
                 f"got {gray.shape[1]}x{gray.shape[0]} at the working size"
             )
-        return self._run_whole(gray, alone) if gray.size <= CACHED_PIXELS else self._run_in_tiles(gray, alone)
+        threads = 1 if alone else self.threads
+        if gray.size > CACHED_PIXELS:
+            return self._run_in_tiles(gray, threads)
+        return _run(self._file.session if threads == self.threads else self._file.one_thread_session, gray)
 
-    def _run_whole(self, gray: Image, alone: bool) -> tuple[Floats, Floats]:
-        session = self._file.one_thread_session if alone and self.threads > 1 else self._file.session
-        what, where = session.run(("what", "where"), {"frame": gray})
-        return what, where
-
-    def _run_in_tiles(self, gray: Image, alone: bool) -> tuple[Floats, Floats]:
+    def _run_in_tiles(self, gray: Image, threads: int) -> tuple[Floats, Floats]:
         shape = (self.channels, *(-(-length // self.period) for length in gray.shape))
         codes = np.empty(shape, np.float32), np.empty(shape, np.float32)
         tiles = list(product(*cut_frame(*gray.shape, period=self.period, **self._tiling)))
-        # A tile to each thread beats all threads on each tile, as nothing moves between the cores' caches.
-        threads = 1 if alone or len(tiles) < self.threads else self.threads
+        # A tile to each thread beats all threads on each tile, as they never wait for each other.
+        session, threads = (
+            (self._file.tile_session, threads) if len(tiles) >= threads else (self._file.session, 1)
+        )
 
         def run_tile(tile: tuple[Cut, Cut]) -> None:
             down, across = tile
-            parts = self._run_whole(
-                np.ascontiguousarray(gray[down.pixels, across.pixels]), alone or threads > 1
-            )
+            parts = _run(session, np.ascontiguousarray(gray[down.pixels, across.pixels]))
             for code, part in zip(codes, parts, strict=True):
                 code[:, down.place, across.place] = part[:, down.kept, across.kept]
 
         list(in_order(run_tile, tiles, threads))
         return codes
+
+
+def _run(session: onnxruntime.InferenceSession, gray: Image) -> tuple[Floats, Floats]:
+    what, where = session.run(("what", "where"), {"frame": gray})
+    return what, where

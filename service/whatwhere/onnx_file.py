@@ -31,6 +31,13 @@ class OnnxFile:
     def one_thread_session(self) -> onnxruntime.InferenceSession:
         return _start(self.content, _session_options(1), self.session.get_providers()[0])
 
+    @cached_property
+    def tile_session(self) -> onnxruntime.InferenceSession:
+        """One thread too. Tiles differ in shape, and memory planned for each shape would leave the cache."""
+        options = _session_options(1)
+        options.enable_mem_pattern = False
+        return _start(self.content, options, self.session.get_providers()[0])
+
 
 def _hash_field(digest: str) -> bytes:
     return f'"hash": "{digest}"'.encode()

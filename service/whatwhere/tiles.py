@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise, product
 
-CACHED_PIXELS = 900_000
+CACHED_PIXELS = 1_150_000
 """Up to about this many pixels, the time for each is flat."""
 _SLOWDOWN = 0.2
 """Beyond that it grows by this share with each doubling."""

@@ -34,7 +34,7 @@ def test_the_codes_do_not_depend_on_the_threads(shape):
         assert np.array_equal(codes.where, one.where)
 
 
-@pytest.mark.parametrize("shape", [(1301, 1443), (1080, 1920), (701, 1375)])
+@pytest.mark.parametrize("shape", [(1301, 1443), (1080, 1920), (901, 1375)])
 @pytest.mark.parametrize("name", ["default", "paper", "large"])
 def test_a_large_frame_in_tiles_gives_the_files_own_codes(name, shape):
     frame = picture(*shape)
