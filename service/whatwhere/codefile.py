@@ -1,6 +1,7 @@
 """The code file: one source's codes in HDF5, a row a frame. docs/formats.md describes it."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -17,6 +18,7 @@ from whatwhere.errors import Error, SourceError
 FORMAT = "whatwhere codes"
 FORMAT_VERSION = 1
 CHUNK_BYTES = 2**19
+_RELEASE_ROWS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,8 +144,8 @@ class _Column:
 class Writer:
     """Writes rows as they come, in memory that does not grow with their number."""
 
-    def __init__(self, file: h5py.File, precision: str) -> None:
-        self._file = file
+    def __init__(self, file: h5py.File, precision: str, descriptor: int) -> None:
+        self._file, self._descriptor, self._rows = file, descriptor, 0
         self._types = dict.fromkeys(("what", "where", "embedding"), precision)
         self._types |= {"index": "int64", "time": "float64", "window": "int32"}
         self._columns: dict[str, _Column] = {}
@@ -154,6 +156,10 @@ class Writer:
                 dtype = self._types.get(name, "float32")
                 self._columns[name] = _Column(self._file, name, np.shape(value), dtype)
             self._columns[name].append(value)
+        self._rows += 1
+        if self._rows % _RELEASE_ROWS == 0 and hasattr(os, "posix_fadvise"):
+            # Starts the writing to disk now, and gives back the memory of what is already there.
+            os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
     def finish(self, header: Header, **whole: NDArray[Any]) -> None:
         """Add the datasets that are known only at the end, and the header that makes this a code file."""
@@ -176,4 +182,4 @@ class Writer:
 def writing(path: Path, precision: str) -> Iterator[Writer]:
     # Through a Python file, a full disk is a plain OSError.
     with path.open("w+b") as raw, h5py.File(raw, "w") as file:
-        yield Writer(file, precision)
+        yield Writer(file, precision, raw.fileno())

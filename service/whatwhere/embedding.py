@@ -7,12 +7,12 @@ import numpy as np
 from whatwhere.codes import Floats
 
 GRID = 6
-FLOOR = 1e-4
-"""Far below a cell's answer to an edge. It gives a blank frame a direction."""
+FLOOR = 1e-2
+"""Far below a cell's answer to an edge. It gives a blank frame a direction that sensor noise cannot turn."""
 CENTRING = 0.9
 """How much of each channel's mean is taken off. What all pictures share would hide how they differ; the
 rest tells apart even textures, which have nothing but their means."""
-_WIDTH = 0.6
+_WIDTH = 0.5
 """Of a window's Gaussian, in steps of the grid."""
 _FADE = (0.03, 0.13)
 """Between these distances from the frame's edge, weights rise from 0 to 1. Copies often lose their edges."""

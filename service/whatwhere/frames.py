@@ -14,6 +14,8 @@ Size = int | Literal["native"]
 
 MAX_SIZE = 8192
 """The longest side that the network is run on. 8K video fits."""
+_SMALL = 640
+"""Up to this longer side, exact averaging by area is quick enough."""
 
 
 def check_size(size: object) -> Size:
@@ -53,9 +55,22 @@ def prepare(frame: object, size: Size) -> Image:
     gray = (
         cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.shape[2:] == (3,) else image.reshape(image.shape[:2])
     )
+    if max(gray.shape) > _SMALL and min(gray.shape[0] / height, gray.shape[1] / width) > 2:
+        gray = _to_twice(gray, height, width)
     if gray.shape != (height, width):
         shrinking = height * width < gray.size
         gray = cv2.resize(
             gray, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
         )
     return np.ascontiguousarray(gray, dtype=np.uint8)
+
+
+def _to_twice(gray: cv2.typing.MatLike, height: int, width: int) -> cv2.typing.MatLike:
+    """Shrink to twice this size, in steps of at most a half, where linear interpolation skips no pixel.
+
+    OpenCV averages areas quickly only at a half. At other ratios it takes as long as the network.
+    """
+    while gray.shape != (2 * height, 2 * width):
+        size = max(2 * width, (gray.shape[1] + 1) // 2), max(2 * height, (gray.shape[0] + 1) // 2)
+        gray = cv2.resize(gray, size, interpolation=cv2.INTER_LINEAR)
+    return gray

@@ -149,3 +149,18 @@ print(sorted({"torch", "onnx", "grpc", "h5py", "sklearn"} & set(sys.modules)))
     )
     assert (result.stdout, result.stderr) == ("[]\n", "")
     assert not list(tmp_path.iterdir())
+
+
+@given(st.integers(100, 1500), st.integers(641, 2000), st.integers(40, 330))
+def test_a_large_frame_shrinks_much_as_by_area(height, width, size):
+    frame = cv2.resize(picture(300, 400), (width, height))
+    small = prepare(frame, size)
+    by_area = cv2.resize(frame, small.shape[::-1], interpolation=cv2.INTER_AREA)
+    assert max(small.shape) == size
+    assert np.abs(small - by_area.astype(int)).mean() < 0.15 * by_area.std() + 1
+
+
+def test_sensor_noise_hardly_turns_a_dark_frames_embedding(model):
+    noise = np.random.default_rng(0).normal(30, 2, (2, 180, 320)).astype(np.uint8)
+    first, second = (model.encode(frame).embedding for frame in noise)
+    assert first @ second > 0.98
