@@ -55,7 +55,7 @@ def prepare(frame: object, size: Size) -> Image:
     gray = (
         cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.shape[2:] == (3,) else image.reshape(image.shape[:2])
     )
-    if max(gray.shape) > _SMALL and min(gray.shape[0] / height, gray.shape[1] / width) > 2:
+    if max(gray.shape) > _SMALL and min(image.shape[0] / height, image.shape[1] / width) > 2:
         gray = _to_twice(gray, height, width)
     if gray.shape != (height, width):
         shrinking = height * width < gray.size

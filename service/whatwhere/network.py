@@ -11,7 +11,7 @@ from whatwhere.codes import Floats
 from whatwhere.errors import FrameError, ModelError
 from whatwhere.frames import Image
 from whatwhere.onnx_file import CPU, available_cores, open_onnx
-from whatwhere.parallel import in_order
+from whatwhere.parallel import Crew
 from whatwhere.tiles import CACHED_PIXELS, Cut, cut_frame
 
 FORMAT_VERSION = 1
@@ -38,6 +38,7 @@ class Network:
             locate(model), kind="model", format_version=FORMAT_VERSION, threads=threads, provider=provider
         )
         self.threads = threads
+        self.crew = Crew(threads)
         self._file = file
         self.hash: str = file.metadata["hash"]
         self.n_tau: int = file.metadata["n_tau"]
@@ -54,34 +55,33 @@ class Network:
     def run(self, gray: Image, *, alone: bool = False) -> tuple[Floats, Floats]:
         """The what code that this frame would have as a still, and its where code.
 
-        With `alone`, only the calling thread works on it. The codes are the same either way.
+        With `alone`, only the calling thread works on it, in memory that it keeps for its next frame.
+        The codes are the same either way.
         """
         if not self.periodic and gray.shape != (self.period, self.period):
             raise FrameError(
                 f"this non-periodic model takes only {self.period}x{self.period} frames; "
                 f"got {gray.shape[1]}x{gray.shape[0]} at the working size"
             )
-        threads = 1 if alone else self.threads
         if gray.size > CACHED_PIXELS:
-            return self._run_in_tiles(gray, threads)
-        return _run(self._file.session if threads == self.threads else self._file.one_thread_session, gray)
+            return self._run_in_tiles(gray, alone)
+        return _run(self._file.own_session(planned=True) if alone else self._file.session, gray)
 
-    def _run_in_tiles(self, gray: Image, threads: int) -> tuple[Floats, Floats]:
+    def _run_in_tiles(self, gray: Image, alone: bool) -> tuple[Floats, Floats]:
         shape = (self.channels, *(-(-length // self.period) for length in gray.shape))
         codes = np.empty(shape, np.float32), np.empty(shape, np.float32)
         tiles = list(product(*cut_frame(*gray.shape, period=self.period, **self._tiling)))
-        # A tile to each thread beats all threads on each tile, as they never wait for each other.
-        session, threads = (
-            (self._file.tile_session, threads) if len(tiles) >= threads else (self._file.session, 1)
-        )
 
         def run_tile(tile: tuple[Cut, Cut]) -> None:
             down, across = tile
+            session = self._file.session if too_few else self._file.own_session(planned=False)
             parts = _run(session, np.ascontiguousarray(gray[down.pixels, across.pixels]))
             for code, part in zip(codes, parts, strict=True):
                 code[:, down.place, across.place] = part[:, down.kept, across.kept]
 
-        list(in_order(run_tile, tiles, threads))
+        # A tile to each thread beats all threads on each tile, as nothing moves between the cores' caches.
+        too_few = not alone and len(tiles) < self.threads
+        list((map if alone or too_few or self.threads == 1 else self.crew.map)(run_tile, tiles))
         return codes
 
 

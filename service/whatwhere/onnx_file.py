@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
-from functools import cached_property
+import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +26,19 @@ class OnnxFile:
     session: onnxruntime.InferenceSession
     metadata: dict[str, Any]
     content: bytes
+    _threads_own: threading.local = field(default_factory=threading.local)
 
-    @cached_property
-    def one_thread_session(self) -> onnxruntime.InferenceSession:
-        return _start(self.content, _session_options(1), self.session.get_providers()[0])
+    def own_session(self, *, planned: bool) -> onnxruntime.InferenceSession:
+        """A session that runs on the calling thread alone, in memory that no other thread touches.
 
-    @cached_property
-    def tile_session(self) -> onnxruntime.InferenceSession:
-        """One thread too. Tiles differ in shape, and memory planned for each shape would leave the cache."""
-        options = _session_options(1)
-        options.enable_mem_pattern = False
-        return _start(self.content, options, self.session.get_providers()[0])
+        A memory plan saves a little time, but each shape has its own, which is cold when shapes alternate.
+        """
+        sessions = vars(self._threads_own)
+        if (key := str(planned)) not in sessions:
+            options = _session_options(1)
+            options.enable_mem_pattern = planned
+            sessions[key] = _start(self.content, options, self.session.get_providers()[0])
+        return sessions[key]
 
 
 def _hash_field(digest: str) -> bytes:

@@ -9,7 +9,6 @@ from whatwhere.embedding import embed
 from whatwhere.frames import Size, check_frame, prepare
 from whatwhere.head import Head
 from whatwhere.network import Network
-from whatwhere.parallel import in_order
 from whatwhere.video.frame import Frame
 
 
@@ -53,9 +52,10 @@ class Stream:
         """Encode a recording's frames, one on each of the model's threads. It reads a few frames ahead."""
 
         def run(frame: Frame) -> tuple[Frame, Floats, Floats]:
-            return frame, *self._network.run(prepare(frame.image, self.size), alone=True)
+            return frame, *self._network.run(prepare(frame.image, self.size), alone=shared)
 
-        for frame, still, where in in_order(run, frames, self._network.threads):
+        shared = self._network.threads > 1
+        for frame, still, where in self._network.crew.map(run, frames) if shared else map(run, frames):
             if frame.fresh:
                 self.reset()
             yield self.add(still, where, frame.image.shape[:2], index=frame.index, time=frame.time)

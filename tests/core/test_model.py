@@ -157,7 +157,8 @@ def test_a_large_frame_shrinks_much_as_by_area(height, width, size):
     small = prepare(frame, size)
     by_area = cv2.resize(frame, small.shape[::-1], interpolation=cv2.INTER_AREA)
     assert max(small.shape) == size
-    assert np.abs(small - by_area.astype(int)).mean() < 0.15 * by_area.std() + 1
+    assert np.corrcoef(small.ravel(), by_area.ravel())[0, 1] > 0.96
+    assert abs(small.mean() - by_area.mean()) < 1.5
 
 
 def test_sensor_noise_hardly_turns_a_dark_frames_embedding(model):

@@ -120,10 +120,10 @@ class Gated(Network):
         self.gate = threading.Event()
         self.gate.set()
 
-    def run(self, gray):
+    def run(self, gray, **options):
         assert self.gate.wait(30)
         self.before(gray)
-        self.after(outputs := super().run(gray))
+        self.after(outputs := super().run(gray, **options))
         return outputs
 
 

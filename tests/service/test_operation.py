@@ -44,7 +44,7 @@ def test_a_reload_leaves_running_streams_on_their_model(start, model):
 
 def test_a_model_that_loads_but_does_not_work_is_not_taken(start, model):
     server, broken = start(), Gated()
-    broken.run = lambda gray: tuple(code * np.nan for code in model.network.run(gray))
+    broken.run = lambda gray, **_: tuple(code * np.nan for code in model.network.run(gray))
     assert not server.reload(lambda: whatwhere.Model(broken))
     with whatwhere.Client(server.address) as client:
         assert_same([client.encode(clip(1)[0])], [model.encode(clip(1)[0])])

@@ -44,7 +44,7 @@ class Encoder:
             self._check_size(max(working_shape(image.shape[0], image.shape[1], self.size)))
             gray = prepare(image, self.size)
         with self._metrics.network.time():
-            outputs = self._network.run(gray)
+            outputs = self._network.run(gray, alone=self._network.threads == 1)
         shape = (frame.source_height or image.shape[0], frame.source_width or image.shape[1])
         return Encoded(shape, outputs)
 
