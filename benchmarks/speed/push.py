@@ -39,7 +39,8 @@ def peak_rate() -> float:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return 768**3 / race({"matmul": lambda: session.run(None, {"x": square})})["matmul"]
+    runner = {"matmul": lambda: session.run(None, {"x": square})}
+    return 768**3 / min(race(runner)["matmul"] for _ in range(10))
 
 
 def multiply_adds(model: whatwhere.Model) -> float:

@@ -43,6 +43,6 @@ def number_scenes(change: Floats) -> NDArray[np.int32]:
     usual = np.sort(windows)[:, -3]  # Above it may lie the frame itself and one other cut.
     peaks = (change > windows[:, REACH - 1]) & (change >= windows[:, REACH + 1])
     # Cosines have no unit, so these suit any model.
-    halved = (1 - change < (1 - usual) / 2) & (change > usual + 0.1)  # The likeness to the frames before.
+    fell = (1 - change < 0.6 * (1 - usual)) & (change > usual + 0.1)  # The likeness to the frames before.
     jumped = change > 4 * usual + 0.2  # A jump cut in a steady shot keeps the background.
-    return np.cumsum(peaks & (halved | jumped), dtype=np.int32)
+    return np.cumsum(peaks & (fell | jumped), dtype=np.int32)
