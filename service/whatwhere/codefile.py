@@ -19,6 +19,7 @@ FORMAT = "whatwhere codes"
 FORMAT_VERSION = 1
 CHUNK_BYTES = 2**19
 _RELEASE_ROWS = 64
+_INDEX_CACHE_BYTES = 2**17
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,4 +183,8 @@ class Writer:
 def writing(path: Path, precision: str) -> Iterator[Writer]:
     # Through a Python file, a full disk is a plain OSError.
     with path.open("w+b") as raw, h5py.File(raw, "w") as file:
+        cache = file.id.get_mdc_config()  # Left alone, it keeps the index of every chunk.
+        cache.set_initial_size, cache.initial_size = True, _INDEX_CACHE_BYTES
+        cache.min_size = cache.max_size = _INDEX_CACHE_BYTES
+        file.id.set_mdc_config(cache)
         yield Writer(file, precision, raw.fileno())
