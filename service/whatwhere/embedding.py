@@ -20,7 +20,7 @@ _FADE = (0.03, 0.13)
 
 def embed(what: Floats) -> Floats:
     channels, rows, columns = what.shape
-    # A small product for each channel. One large one would wake BLAS's threads, which then spin.
+    # A small product for each channel. On all but the largest codes, that leaves BLAS's threads asleep.
     cells = (_windows(rows).T @ what @ _windows(columns)).reshape(channels, -1)
     cells += FLOOR
     np.sqrt(np.sqrt(cells, out=cells), out=cells)  # So that a few strong edges do not outweigh the rest.

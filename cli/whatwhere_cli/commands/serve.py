@@ -5,6 +5,7 @@ SIGTERM or Ctrl-C drains it. SIGHUP reloads the model and head from their files.
 
 import argparse
 import logging
+import os
 import signal
 import socket
 from collections.abc import Callable, Iterator
@@ -55,6 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    # Left alone, numpy's threads would spin after each large frame, on the cores that the workers need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import cv2
 
     from whatwhere.model import load
