@@ -71,6 +71,9 @@ class Network:
         shape = (self.channels, *(-(-length // self.period) for length in gray.shape))
         codes = np.empty(shape, np.float32), np.empty(shape, np.float32)
         tiles = list(product(*cut_frame(*gray.shape, period=self.period, **self._tiling)))
+        # A tile to each thread beats all threads on each tile, as nothing moves between the cores' caches.
+        threads = 1 if alone else self.threads
+        too_few = len(tiles) < threads
 
         def run_tile(tile: tuple[Cut, Cut]) -> None:
             down, across = tile
@@ -79,9 +82,8 @@ class Network:
             for code, part in zip(codes, parts, strict=True):
                 code[:, down.place, across.place] = part[:, down.kept, across.kept]
 
-        # A tile to each thread beats all threads on each tile, as nothing moves between the cores' caches.
-        too_few = not alone and len(tiles) < self.threads
-        list((map if alone or too_few or self.threads == 1 else self.crew.map)(run_tile, tiles))
+        each = map if threads == 1 or too_few else self.crew.map
+        list(each(run_tile, tiles))
         return codes
 
 
