@@ -68,7 +68,7 @@ def prepare(frame: object, size: Size) -> Image:
 def _to_twice(gray: cv2.typing.MatLike, height: int, width: int) -> cv2.typing.MatLike:
     """Shrink to twice this size, in steps of at most a half, where linear interpolation skips no pixel.
 
-    OpenCV averages areas quickly only at a half. At other ratios it takes as long as the network.
+    OpenCV averages areas quickly only at a half. At other ratios it takes up to half as long as the network.
     """
     while gray.shape != (2 * height, 2 * width):
         size = max(2 * width, (gray.shape[1] + 1) // 2), max(2 * height, (gray.shape[0] + 1) // 2)
